@@ -1,0 +1,44 @@
+"""Domain adaptation for image classification.
+
+Names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "backbones.module": ["TorchBackbone"],
+    "errors": ["InputError"],
+    "methods.auto": ["AutoAdapt"],
+    "methods.source_only": ["SourceOnly"],
+    "methods.table": ["make_method"],
+    "methods.task": ["stack"],
+    "workflow.adaptation": ["adapt"],
+    "workflow.model": ["Model", "load"],
+    "workflow.result": ["Result"],
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
+
+if TYPE_CHECKING:
+    from acclimate.backbones.module import TorchBackbone as TorchBackbone
+    from acclimate.errors import InputError as InputError
+    from acclimate.methods.auto import AutoAdapt as AutoAdapt
+    from acclimate.methods.source_only import SourceOnly as SourceOnly
+    from acclimate.methods.table import make_method as make_method
+    from acclimate.methods.task import stack as stack
+    from acclimate.workflow.adaptation import adapt as adapt
+    from acclimate.workflow.model import Model as Model
+    from acclimate.workflow.model import load as load
+    from acclimate.workflow.result import Result as Result
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOME_OF:
+            raise AttributeError(f"module 'acclimate' has no attribute {name!r}")
+        return getattr(import_module(f"acclimate.{_HOME_OF[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,26 @@
+"""The one error that users can fix themselves."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file or argument, what was found, and the fix."""
+
+
+def some(values: Iterable[object], limit: int = 5) -> str:
+    """The first few values, for a message."""
+    names = [repr(str(value)) for value in values]
+    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
+
+
+def cause(error: BaseException) -> str:
+    """The first line of another library's error."""
+    lines = str(error).strip().splitlines()
+    return lines[0].rstrip(".") if lines else type(error).__name__
+
+
+def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
+    choices = tuple(choices)
+    if value not in choices:
+        raise InputError(f"{name} is {value!r}; use one of {', '.join(map(str, choices))}.")
