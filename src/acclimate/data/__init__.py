@@ -1,0 +1,1 @@
+"""Folders, tables, feature files and arrays, all read into one `Domain` type."""

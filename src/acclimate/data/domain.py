@@ -1,0 +1,105 @@
+"""The items of one domain, however they were given."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from acclimate.data.images import ImageItem, channels_last, eight_bit
+from acclimate.errors import InputError
+
+UNKNOWN = "unknown"
+
+
+@dataclass
+class Domain:
+    """Either `images` or `features` is set. Labels are text, and "" means not labelled."""
+
+    name: str
+    ids: list[str]
+    labels: list[str]
+    images: list[ImageItem] | None = None
+    features: np.ndarray | None = None
+    feature_names: list[str] | None = None
+    made_by: str | None = None  # the recipe, as JSON, in a file that `embed` wrote
+    integer_labels: bool = False
+    is_folder: bool = False
+    other_files: list[str] = field(default_factory=list)
+
+
+def make_domain(name: str, items: Any, labels: Any = None, ids: Any = None) -> Domain:
+    """From a list of images, an array of images or a matrix of features."""
+    if not isinstance(items, list):
+        items = _checked_array(name, items)
+    count = len(items)
+    if count == 0:
+        raise InputError(f"{name} has no rows. Give at least one.")
+    for what, values in (("labels", labels), ("ids", ids)):
+        if values is not None and np.size(values) != count:
+            raise InputError(f"{name} has {count} items but {np.size(values)} {what}. Give one for each.")
+    domain = Domain(
+        name,
+        [str(row) for row in range(count)] if ids is None else as_text(ids),
+        [""] * count if labels is None else as_text(labels),
+    )
+    if labels is not None:
+        domain.integer_labels = all(isinstance(v, int) for v in _plain_values(labels) if v is not None)
+    if isinstance(items, np.ndarray) and items.ndim == 2:
+        domain.features = items
+    else:
+        domain.images = list(items)
+    return domain
+
+
+def as_text(values: Any) -> list[str]:
+    """Labels or ids as text: 3.0 is "3", a missing value is "", and accents are composed."""
+    return ["" if v is None else unicodedata.normalize("NFC", str(v)).strip() for v in _plain_values(values)]
+
+
+def spelled_as(labels: Iterable[str], classes: Iterable[str]) -> list[str]:
+    """Respell each label that differs from exactly one class only by letter case or spacing."""
+
+    def loose(text: str) -> str:
+        return " ".join(text.casefold().replace("_", " ").split())
+
+    spellings: dict[str, set[str]] = {}
+    for name in {*classes, UNKNOWN}:
+        spellings.setdefault(loose(name), set()).add(name)
+    only = {key: names.pop() for key, names in spellings.items() if len(names) == 1}
+    return [only.get(loose(label), label) for label in labels]
+
+
+def _plain_values(values: Any) -> list[Any]:
+    def plain(value: Any) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
+        if isinstance(value, bytes):
+            return value.decode(errors="replace")
+        if pd.isna(value):
+            return None
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
+    return [plain(value) for value in np.asarray(values, dtype=object).ravel()]
+
+
+def _checked_array(name: str, items: Any) -> np.ndarray:
+    array = items.toarray() if hasattr(items, "toarray") else np.asarray(items)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} holds {array.dtype} values. Features and pixels must be real numbers.")
+    if array.ndim == 4:
+        array = channels_last(array)
+    if not (array.ndim in (2, 3) or (array.ndim == 4 and array.shape[3] in (3, 4))) or 0 in array.shape[1:]:
+        raise InputError(
+            f"{name} has the shape {array.shape}. Give features as items x features, "
+            "or images as items x height x width, with or without channels."
+        )
+    if array.dtype.kind == "f" and not (finite := np.isfinite(array).all(axis=tuple(range(1, array.ndim)))).all():
+        raise InputError(
+            f"{name} has NaN or infinite values in {np.sum(~finite)} of its rows, first in row "
+            f"{np.argmin(finite)} (counting from 0). Remove those rows or fill in the values."
+        )
+    if array.ndim > 2 and array.size:
+        return eight_bit(array)  # One scale for the whole set, so a dark image stays dark.
+    return array if array.dtype in (np.float32, np.float64) else array.astype(np.result_type(array, np.float32))

@@ -1,0 +1,177 @@
+"""Whatever a user gives as a source or a target, as a `Domain`."""
+
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from acclimate.data import features, folders, tables
+from acclimate.data.domain import Domain, as_text, make_domain, spelled_as
+from acclimate.data.images import IMAGE_SUFFIXES
+from acclimate.errors import InputError, some
+
+# A table of images may carry a few other columns, such as sizes; one with more holds features.
+_MOST_SIDE_COLUMNS = 16
+
+
+def read_sources(given: Any) -> list[Domain]:
+    several = isinstance(given, list | tuple) and len(given) > 0 and all(map(_is_whole_domain, given))
+    names = [f"source {i + 1}" for i in range(len(given))] if several else ["the source"]
+    sources = [read_domain(one, "source", n) for one, n in zip(given if several else [given], names, strict=True)]
+    classes: set[str] = set()
+    for source in sources:
+        if not any(source.labels):
+            raise InputError(
+                f"{source.name} has no labels. A source is a folder with one subfolder per class, a table of "
+                "path,label, a feature file with y or a label column, or a pair (items, labels)."
+            )
+        source.labels = spelled_as(source.labels, classes)
+        classes.update(source.labels)
+    return sources
+
+
+def read_domain(given: Any, role: str = "target", name: str = "the input") -> Domain:
+    if isinstance(given, str | os.PathLike):
+        return _read_path(Path(given), role)
+    if isinstance(given, pd.DataFrame):
+        return _from_table(name, given.rename(columns=str), Path())
+    if isinstance(given, Image.Image):
+        return make_domain(name, [given])
+    items, labels = given if _is_pair(given) else (given, None)
+    if isinstance(items, pd.DataFrame):
+        domain = read_domain(items, role, name)
+        labelled = make_domain(name, domain.ids, labels)
+        domain.labels, domain.integer_labels = labelled.labels, labelled.integer_labels
+        return domain
+    if isinstance(items, list | tuple):
+        if items and all(isinstance(item, str | os.PathLike) for item in items):
+            paths = [Path(item) for item in items]
+            return make_domain(name, paths, labels, [path.as_posix() for path in paths])
+        if items and all(isinstance(item, Image.Image) or getattr(item, "ndim", 0) >= 2 for item in items):
+            images = [item if isinstance(item, Image.Image) else np.asarray(item) for item in items]
+            return make_domain(name, images, labels)
+        try:
+            items = np.asarray(items)
+        except ValueError as error:
+            raise InputError(f"{name} has rows of different widths. Give each the same features.") from error
+    return make_domain(name, items, labels)
+
+
+def true_labels(domain: Domain, classes: Collection[str]) -> list[str]:
+    """The labels found in a target, for scoring. None at all if they do not name any of `classes`."""
+    if domain.is_folder:
+        return folders.labels_among(domain.ids, classes)
+    labels = spelled_as(domain.labels, classes)
+    if "-1" not in classes:
+        labels = ["" if label == "-1" else label for label in labels]
+    return labels if set(labels) & set(classes) else [""] * len(labels)
+
+
+def read_given_labels(given: Any, target: Domain, classes: Collection[str]) -> list[str]:
+    """A label for each target item, from a table, a mapping of id to label, or a full-length sequence."""
+    name = str(given) if isinstance(given, str | os.PathLike) else "labels"
+    if isinstance(given, str | os.PathLike):
+        labels = by_id(tables.read_label_table(Path(given)), target.ids, name, target.name)
+    elif isinstance(given, pd.DataFrame):
+        labels = by_id(tables.label_pairs(given, name), target.ids, name, target.name)
+    elif isinstance(given, Mapping):
+        pairs = zip(tables.read_ids(list(given)), as_text(list(given.values())), strict=True)
+        labels = by_id(list(pairs), target.ids, name, target.name)
+    else:
+        labels = make_domain(target.name, target.ids, given).labels
+    labels = ["" if label == "-1" and label not in classes else label for label in spelled_as(labels, classes)]
+    return [label if label in classes else _whole_number(label, classes) for label in labels]
+
+
+def by_id(pairs: list[tuple[str, str]], ids: list[str], name: str, owner: str, *, strict: bool = True) -> list[str]:
+    """Line labels up with `ids`. An id may also be the end of one path, or a path that ends in one id.
+
+    A labelled id that matches nothing is an error if `strict`.
+    """
+    exact: dict[str, list[int]] = {}
+    endings: dict[str, list[int]] = {}
+    for row, item in enumerate(ids):
+        exact.setdefault(item, []).append(row)
+    labels, strangers = [""] * len(ids), []
+    for item, label in pairs:
+        if not label:
+            continue
+        rows = next((exact[ending] for ending in _endings(item) if ending in exact), None)
+        if rows is None:
+            if not endings:
+                for row, known in enumerate(ids):
+                    for ending in _endings(known):
+                        endings.setdefault(ending, []).append(row)
+            rows = endings.get(item, [])
+            if len(rows) != 1:
+                strangers.append(item)
+                continue
+        for row in rows:
+            if labels[row] not in ("", label):
+                raise InputError(f"{name} labels {item!r} both {labels[row]!r} and {label!r}. Keep one.")
+            labels[row] = label
+    if strangers and strict:
+        raise InputError(
+            f"{name} has ids that match no single item of {owner}: {some(strangers)}. "
+            f"Write them as in predictions.csv, for example {ids[0]!r}."
+        )
+    return labels
+
+
+def _endings(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _whole_number(label: str, classes: Collection[str]) -> str:
+    """A column of whole numbers with gaps is saved as 3.0 by pandas."""
+    return label.removesuffix(".0") if label.removesuffix(".0") in classes else label
+
+
+def _is_pair(given: Any) -> bool:
+    if not (isinstance(given, tuple) and len(given) == 2):
+        return False
+    labels = given[1]
+    if isinstance(labels, list | tuple):
+        return not any(isinstance(label, list | np.ndarray) for label in labels)
+    return labels is None or getattr(labels, "ndim", 0) == 1 or np.shape(labels)[1:] == (1,)
+
+
+def _is_whole_domain(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike | pd.DataFrame) or _is_pair(given)
+
+
+def _read_path(path: Path, role: str) -> Domain:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return folders.read_folder(path)
+    if not path.exists():
+        raise InputError(f"There is no file or folder {path}. Check the path.")
+    if suffix in IMAGE_SUFFIXES:
+        return make_domain(str(path), [path], ids=[path.name])
+    if suffix in features.ARRAY_SUFFIXES:
+        return features.read_arrays(path, role)
+    if suffix in tables.TABLE_SUFFIXES:
+        return _from_table(str(path), tables.read_table(path), path.parent)
+    kinds = ", ".join(features.ARRAY_SUFFIXES + tables.TABLE_SUFFIXES)
+    raise InputError(f"Cannot read {path}. Give a folder of images, or a file ending in one of {kinds}.")
+
+
+def _from_table(name: str, table: pd.DataFrame, folder: Path) -> Domain:
+    """Relative image paths start at the table's folder, or else at the working folder."""
+    column = tables.find_column(table, tables.PATH_COLUMNS) or tables.find_column(table, tables.ID_COLUMNS)
+    paths = [] if column is None else tables.read_ids(table[column])
+    n_other = len(features.feature_columns(table))
+    if n_other > _MOST_SIDE_COLUMNS or not any(Path(p).suffix.lower() in IMAGE_SUFFIXES for p in paths):
+        return features.from_feature_table(name, table)
+    start = next((base for base in (folder, Path()) if any((base / p).is_file() for p in paths)), None)
+    if start is None and n_other:
+        return features.from_feature_table(name, table)
+    if start is None:
+        raise InputError(f"No image that {name} lists exists, such as {folder / paths[0]}. Correct the paths.")
+    labels = tables.find_column(table, tables.LABEL_COLUMNS)
+    return make_domain(name, [start / p for p in paths], None if labels is None else table[labels], paths)
