@@ -1,0 +1,71 @@
+"""Which device to use, and the cheapest arithmetic that it is fast at."""
+
+import torch
+from scipy.linalg import hadamard
+
+from acclimate.errors import InputError, cause
+
+_ROTATED = 32  # features turned together before rounding to 8 bits
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        return torch.device(name)
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"Cannot use the device {name!r}: {cause(error)}. Try --device auto.") from error
+
+
+def choose_precision(name: str, device: torch.device, *, int8_safe: bool) -> str:
+    if name == "int8" and device.type != "cpu":
+        raise InputError("The precision int8 runs on the CPU only. Pass --device cpu or --precision auto.")
+    if name != "auto":
+        return name
+    if device.type == "cuda":
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+    if device.type == "mps":
+        return "float16"
+    # Without the instructions, torch emulates these formats many times more slowly than float32.
+    instructions = torch.cpu.get_capabilities()
+    if instructions.get("avx512_bf16"):
+        return "bfloat16"
+    return "int8" if int8_safe and instructions.get("avx512_vnni") else "float32"
+
+
+class Int8Linear(torch.nn.Module):
+    """A linear layer in 8-bit integers, with a scale for each output and for each input row.
+
+    Transformers have a few huge activations, which would leave the rest with almost no bits. Turning inputs
+    and weights by the same Hadamard rotation spreads them out and leaves the product unchanged. Scaling
+    each row by itself keeps an image's vector independent of the rest of its batch.
+    """
+
+    def __init__(self, linear: torch.nn.Linear) -> None:
+        super().__init__()
+        self.rotation = torch.tensor(hadamard(_ROTATED) / _ROTATED**0.5, dtype=torch.float32)
+        weight, scale = self._quantise(linear.weight.detach())
+        self.weight, self.scale = weight.T, scale.T
+        self.bias = torch.zeros(()) if linear.bias is None else linear.bias.detach()
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        rows, scale = self._quantise(x)
+        product = torch._int_mm(rows, self.weight).float().mul_(scale)
+        return torch.addcmul(self.bias, product, self.scale, out=product).view(*x.shape[:-1], -1)
+
+    def _quantise(self, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        rows = (x.reshape(-1, _ROTATED) @ self.rotation).view(-1, x.shape[-1])
+        scale = rows.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12) / 127
+        return rows.div_(scale).round_().to(torch.int8), scale
+
+
+def with_precision(module: torch.nn.Module, precision: str) -> torch.nn.Module:
+    if precision != "int8":
+        return module.to(getattr(torch, precision))
+    for parent in list(module.modules()):
+        for name, child in parent.named_children():
+            # Exactly Linear: torch's own attention reads the weights of its subclass directly.
+            if type(child) is torch.nn.Linear and child.in_features % _ROTATED == 0:
+                setattr(parent, name, Int8Linear(child))
+    return module

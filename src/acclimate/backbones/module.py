@@ -1,0 +1,69 @@
+"""Any torch module as a backbone."""
+
+import copy
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from acclimate.backbones.base import Backbone, Encoder, Recipe
+from acclimate.backbones.pretrained import IMAGENET_MEAN, IMAGENET_STD
+from acclimate.errors import InputError, cause
+
+
+class TorchBackbone(Backbone):
+    """A module that takes n x 3 x size x size normalised pixels.
+
+    It may return vectors, feature maps (which are averaged) or tokens (the first is used). A copy is run,
+    so the module keeps its mode, device and precision.
+    """
+
+    def __init__(
+        self,
+        module: Any,
+        size: int = 224,
+        mean: Sequence[float] = IMAGENET_MEAN,
+        std: Sequence[float] = IMAGENET_STD,
+        precision: str = "float32",
+    ) -> None:
+        import torch
+
+        if not isinstance(module, torch.nn.Module):
+            raise InputError(f"backbone is a {type(module).__name__}; give a name, a folder or a torch module.")
+        self._module = copy.deepcopy(module).eval().float().cpu()
+        weights = hashlib.sha256()
+        for name, tensor in self._module.state_dict().items():
+            weights.update(name.encode() + tensor.numpy().tobytes())
+        name = type(module).__name__
+        self.recipe = Recipe("module", name, weights.hexdigest(), size, list(mean), list(std), precision)
+        self._behaviour = self._probe()
+
+    def cache_key(self) -> str:
+        return hashlib.sha256(super().cache_key().encode() + self._behaviour).hexdigest()
+
+    @contextmanager
+    def encoder(self, device: str, n_images: int) -> Iterator[Encoder]:
+        from acclimate.backbones import hardware, network
+
+        place = hardware.choose_device(device)
+        precision = hardware.choose_precision(self.recipe.precision, place, int8_safe=False)
+        module = copy.deepcopy(self._module)
+        with network.running(module, self.recipe, place, precision, n_images, thread_safe=False) as encoder:
+            yield encoder
+
+    def _probe(self) -> bytes:
+        """The output on fixed noise: the same weights under another forward() must not share a cache."""
+        import torch
+
+        from acclimate.backbones.network import pooled
+
+        size = self.recipe.size
+        noise = torch.randn(1, 3, size, size, generator=torch.Generator().manual_seed(0))
+        try:
+            with torch.no_grad():
+                return pooled(self._module(noise)).numpy().tobytes()
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The backbone {self.recipe.name} fails on a 3 x {size} x {size} image: {cause(error)}. "
+                "Give its input size with acclimate.TorchBackbone(module, size=...)."
+            ) from error
