@@ -1,0 +1,1 @@
+"""The estimators, a module or folder per family."""

@@ -1,0 +1,43 @@
+"""The baseline: no adaptation."""
+
+import numpy as np
+
+from acclimate.errors import check_choice
+from acclimate.methods.base import LabelUse, Method, check_number
+from acclimate.methods.classifiers import logistic_head
+from acclimate.methods.task import Task
+from acclimate.model.parts import Step, run_steps
+from acclimate.model.predictor import Predictor
+from acclimate.model.steps import Standardise
+from acclimate.numerics.rows import column_deviations, column_means
+
+
+class SourceOnly(Method):
+    """Logistic regression on the source alone. Adaptation is worth having only where it beats this.
+
+    Parameters
+    ----------
+    C : the inverse strength of the L2 penalty.
+    preprocess : "auto" subtracts the source mean and divides by the root mean variance of the source's
+        features; None leaves rows as they are.
+    random_state : unused, as the fit is deterministic.
+    """
+
+    def __init__(self, C: float = 0.1, preprocess: str | None = "auto", random_state: int | None = 0) -> None:
+        self.C = C
+        self.preprocess = preprocess
+        self.random_state = random_state
+
+    @property
+    def label_use(self) -> LabelUse:
+        return "no"
+
+    def _fit(self, task: Task) -> Predictor:
+        check_number("C", self.C, 0, above=True)
+        check_choice("preprocess", self.preprocess, ("auto", None))
+        steps: list[Step] = []
+        if self.preprocess:
+            mean = column_means(task.Xs)
+            spread = float(np.sqrt(np.mean(column_deviations(task.Xs, mean) ** 2)))
+            steps.append(Standardise(mean, spread or 1.0))
+        return Predictor(steps, steps, logistic_head(run_steps(steps, task.Xs), task.ys, task.n_classes, self.C))

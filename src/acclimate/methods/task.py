@@ -1,0 +1,116 @@
+"""The convention that joins two domains in one matrix, and the split that every method fits on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
+
+from acclimate.data.domain import UNKNOWN
+from acclimate.errors import InputError
+
+TARGET_DOMAIN = -1
+
+
+def stack(Xs: Any, ys: Any, Xt: Any, yt: Any = None) -> tuple[Any, np.ndarray, np.ndarray]:
+    """Join source and target into `X, y, sample_domain`, as every method's `fit` takes them.
+
+    `Xs` and `ys` may be lists, with an entry for each source. `yt` holds the few target labels that the fit
+    may use, with -1 (or "" among strings) elsewhere; never pass the labels that you will score against.
+    A narrower domain is padded with NaN columns, which only methods made for different widths accept.
+    """
+    several = isinstance(Xs, list | tuple) and len(Xs) > 0 and np.ndim(Xs[0]) == 2
+    parts = [*Xs, Xt] if several else [Xs, Xt]
+    labels = [np.asarray(y).ravel() for y in (ys if several else [ys])]
+    if len(labels) != len(parts) - 1:
+        raise InputError(f"Xs has {len(parts) - 1} sources but ys has {len(labels)}. Give labels for each.")
+
+    columns = None
+    if all(isinstance(part, pd.DataFrame) and set(part) == set(parts[0]) for part in parts):
+        columns = parts[0].columns
+        parts = [part[columns] for part in parts]
+    matrices = [part.toarray() if hasattr(part, "toarray") else np.asarray(part) for part in parts]
+    if any(matrix.ndim != 2 for matrix in matrices):
+        raise InputError("Xs and Xt must be matrices of rows x features. For images, use acclimate.adapt.")
+
+    is_text = any(isinstance(label, str) for label in labels[0][:1])
+    given = np.full(len(matrices[-1]), -1) if yt is None else np.asarray(yt, dtype=object).ravel()
+    kept = np.where(not_labelled(given, labels[0]), np.array("" if is_text else -1, dtype=object), given)
+    labels.append(np.array(kept.tolist()))
+    for matrix, y in zip(matrices, labels, strict=True):
+        if len(matrix) != len(y):
+            raise InputError(f"A domain has {len(matrix)} rows but {len(y)} labels. Give one for each row.")
+
+    ends = np.cumsum([len(matrix) for matrix in matrices])
+    width = max(matrix.shape[1] for matrix in matrices)
+    X = np.empty((ends[-1], width), dtype=np.result_type(np.float32, *matrices))
+    for matrix, end in zip(matrices, ends, strict=True):
+        X[end - len(matrix) : end, : matrix.shape[1]] = matrix
+        X[end - len(matrix) : end, matrix.shape[1] :] = np.nan
+    domains = np.repeat([*range(1, len(matrices)), TARGET_DOMAIN], [len(matrix) for matrix in matrices])
+    return X if columns is None else pd.DataFrame(X, columns=columns), np.concatenate(labels), domains
+
+
+@dataclass(frozen=True)
+class Task:
+    """Labels are positions in `classes_`; -1 marks a target row that has none."""
+
+    Xs: np.ndarray
+    ys: np.ndarray
+    sources: np.ndarray  # the domain of each source row
+    Xt: np.ndarray  # the source again, if no target was given
+    yt: np.ndarray
+    n_classes: int
+    unknown: int | None  # the class of rejected rows, if there is one
+    has_target: bool
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return np.flatnonzero(self.yt >= 0)
+
+    def training_set(self, Zs: np.ndarray, Zt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The source plus the labelled target rows, in any representation of the two domains."""
+        if not len(self.labelled):
+            return Zs, self.ys
+        return np.vstack([Zs, Zt[self.labelled]]), np.concatenate([self.ys, self.yt[self.labelled]])
+
+
+def not_labelled(y: np.ndarray, source_labels: np.ndarray) -> np.ndarray:
+    """-1, "" and missing values; and "-1", which is what NumPy makes of -1 among strings."""
+    marks = [-1, ""] if "-1" in set(source_labels.tolist()) else [-1, "", "-1"]
+    labels = pd.Series(y, dtype=object)
+    return (labels.isna() | labels.isin(marks)).to_numpy()
+
+
+def encode_labels(y: np.ndarray, is_target: np.ndarray, *, add_unknown: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's position among them or -1."""
+    if pd.isna(y[~is_target]).any():
+        raise InputError("y contains NaN or None on source rows. Label every source row.")
+    labelled = ~(is_target & not_labelled(y, y[~is_target]))
+    values = y[labelled]
+    check_classification_targets(np.unique(values).repeat(3))  # One row a class is normal here.
+    classes = np.unique(values)
+    if add_unknown:
+        classes = np.unique(np.append(classes, unknown_label(classes)))
+    codes = np.full(len(y), -1)
+    codes[labelled] = np.searchsorted(classes, values)
+    return classes, codes
+
+
+def unknown_label(classes: np.ndarray) -> Any:
+    return UNKNOWN if isinstance(classes[0], str) else -1
+
+
+def take_rows(X: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """A view, when the rows are adjacent as `stack` leaves them."""
+    rows = np.flatnonzero(chosen)
+    return X[rows[0] : rows[-1] + 1] if len(rows) and rows[-1] - rows[0] + 1 == len(rows) else X[rows]
+
+
+def without_padding(X: np.ndarray, name: str) -> np.ndarray:
+    """Drop the NaN columns that `stack` adds to a narrower domain, and refuse any other NaN."""
+    width = int(np.sum(~np.isnan(X[0])))
+    if width == 0 or np.isnan(X[:, :width].sum()) or not np.isnan(X[:, width:]).all():
+        raise InputError(f"X contains NaN in the {name} rows. Remove those rows or fill in the values.")
+    return X[:, :width]

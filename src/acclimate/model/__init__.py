@@ -1,0 +1,1 @@
+"""The few kinds of fitted predictor, and the file that stores them."""

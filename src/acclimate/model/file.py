@@ -1,0 +1,122 @@
+"""The model file: safetensors, with a JSON description in its metadata. Opening one runs no code."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from acclimate import __version__
+from acclimate.backbones.base import Recipe
+from acclimate.errors import InputError, cause
+from acclimate.model import heads, steps  # noqa: F401  (importing them registers their kinds)
+from acclimate.model.parts import Part
+from acclimate.model.predictor import Predictor
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class StoredModel:
+    predictor: Predictor
+    classes: list[Any]  # in the order of the predictor's scores
+    n_features: int
+    method: str
+    params: dict[str, Any]
+    feature_names: list[str] | None = None
+    backbone: Recipe | None = None
+    codebook: np.ndarray | None = None
+
+
+def model_bytes(model: StoredModel, folder: Path) -> bytes:
+    """The file's content. A local backbone is recorded relative to `folder`, where the file will lie."""
+    tensors: dict[str, np.ndarray] = {}
+    description = {f.name: getattr(model, f.name) for f in fields(model)}
+    description["predictor"] = _pack(model.predictor, tensors, {})
+    description["codebook"] = _pack(model.codebook, tensors, {})
+    if recipe := model.backbone:
+        name = os.path.relpath(recipe.name, folder.resolve()) if recipe.kind == "folder" else recipe.name
+        description["backbone"] = asdict(replace(recipe, name=name))
+    header = {"format_version": FORMAT_VERSION, "written_by": __version__, "model": description}
+    header = json.loads(json.dumps(header, default=_plain))
+    header["sha256"] = _checksum(header, tensors)
+    return safetensors.numpy.save(tensors, {"acclimate": json.dumps(header)})
+
+
+def read_model(path: Path) -> StoredModel:
+    if not path.is_file():
+        raise InputError(f"There is no model file {path}. Give the model.acclimate that adapt wrote.")
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            header = json.loads((file.metadata() or {})["acclimate"])
+            if header["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format version {header['format_version']}, and this acclimate reads up to "
+                    f"version {FORMAT_VERSION}. Upgrade acclimate."
+                )
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if header.pop("sha256") != _checksum(header, tensors):
+            raise ValueError("its checksum does not match")
+        description = header["model"]
+        description["predictor"] = _unpack(description["predictor"], tensors, path)
+        description["codebook"] = _unpack(description["codebook"], tensors, path)
+        if recipe := description["backbone"]:
+            if recipe["kind"] == "folder":
+                recipe["name"] = str((path.parent / recipe["name"]).resolve())
+            description["backbone"] = Recipe(**recipe)
+        return StoredModel(**description)
+    except InputError:
+        raise
+    except (safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else cause(error)
+        raise InputError(
+            f"{path} is damaged or is not an acclimate model ({reason}). Copy it again, or run adapt again."
+        ) from error
+
+
+def _pack(value: Any, tensors: dict[str, np.ndarray], seen: dict[int, str]) -> Any:
+    if isinstance(value, np.ndarray):
+        if id(value) not in seen:  # The two domains' steps often share an array.
+            seen[id(value)] = str(len(tensors))
+            tensors[seen[id(value)]] = np.asarray(value, order="C")
+        return {"tensor": seen[id(value)]}
+    if isinstance(value, list):
+        return [_pack(item, tensors, seen) for item in value]
+    if isinstance(value, Part):
+        if value.kind is None:
+            raise InputError(
+                "A model file holds no code, so it cannot store your own classifier object. Name a built-in "
+                "classifier, or keep this estimator with joblib."
+            )
+        return {"kind": value.kind} | {f.name: _pack(getattr(value, f.name), tensors, seen) for f in fields(value)}
+    return value
+
+
+def _unpack(value: Any, tensors: dict[str, np.ndarray], path: Path) -> Any:
+    if isinstance(value, list):
+        return [_unpack(item, tensors, path) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "tensor" in value:
+        return tensors[value["tensor"]]
+    kind = value.pop("kind")
+    if kind not in Part.kinds:
+        raise InputError(f"{path} holds a {kind!r} part, which a newer acclimate wrote. Upgrade acclimate.")
+    return Part.kinds[kind](**{name: _unpack(item, tensors, path) for name, item in value.items()})
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else repr(value)
+
+
+def _checksum(header: dict[str, Any], tensors: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
+        digest.update(tensor.data)
+    return digest.hexdigest()

@@ -1,0 +1,48 @@
+"""Exact nearest neighbours, a block of queries at a time, so that no n x n matrix is held."""
+
+import numpy as np
+from scipy import sparse
+
+from acclimate.numerics.rows import blocks, squared_lengths
+
+_BLOCK_CELLS = 2**23
+
+
+def nearest(
+    queries: np.ndarray, pool: np.ndarray, k: int, skip: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Indices and squared Euclidean distances of each query's k nearest pool rows, nearest first.
+
+    Ties go to the lower index. `skip` names one pool row per query to leave out, or -1. If that leaves
+    fewer than k rows, the last distance is infinite.
+    """
+    k = min(k, len(pool))
+    pool = pool.astype(queries.dtype, copy=False)
+    half_lengths = squared_lengths(pool) / 2
+    indices = np.empty((len(queries), k), dtype=np.int64)
+    distances = np.empty((len(queries), k), dtype=queries.dtype)
+    for rows in blocks(len(queries), len(pool), _BLOCK_CELLS):
+        closeness = queries[rows] @ pool.T
+        closeness -= half_lengths
+        each = np.arange(len(closeness))
+        if skip is not None:
+            skipping = skip[rows] >= 0
+            closeness[each[skipping], skip[rows][skipping]] = -np.inf
+        # For the few neighbours wanted here, k vectorised passes beat a partition and fix the order of ties.
+        for rank in range(k):
+            indices[rows, rank] = best = closeness.argmax(axis=1)
+            distances[rows, rank] = -2 * closeness[each, best]
+            closeness[each, best] = -np.inf
+    return indices, np.maximum(distances + squared_lengths(queries)[:, None], 0)
+
+
+def nearest_others(X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    return nearest(X, X, min(k, len(X) - 1), skip=np.arange(len(X)))
+
+
+def neighbour_graph(indices: np.ndarray, weights: np.ndarray | None = None) -> sparse.csr_array:
+    """The symmetric graph that joins two rows if either is a neighbour of the other."""
+    n, k = indices.shape
+    values = np.ones(n * k) if weights is None else weights.ravel()
+    graph = sparse.csr_array((values, indices.ravel(), np.arange(n + 1) * k), shape=(n, n))
+    return graph.maximum(graph.T).tocsr()

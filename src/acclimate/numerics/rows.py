@@ -1,0 +1,90 @@
+"""Row-wise helpers, and statistics that never copy a large matrix."""
+
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+_BLOCK_CELLS = 2**21
+
+
+def blocks(n_rows: int, width: int, cells: int = _BLOCK_CELLS) -> Iterator[slice]:
+    """Slices of rows, such that a block of the given width holds about `cells` numbers."""
+    step = max(1, cells // max(width, 1))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def squared_lengths(X: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", X, X)
+
+
+def nonzero(scale: np.ndarray) -> np.ndarray:
+    """A divisor that leaves zero rows or columns alone."""
+    return np.where(scale > 0, scale, 1)
+
+
+def unit_rows(X: np.ndarray) -> np.ndarray:
+    return X / nonzero(np.sqrt(squared_lengths(X)))[:, None]
+
+
+def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    distances = (-2 * A) @ B.T
+    distances += squared_lengths(A)[:, None]
+    distances += squared_lengths(B)
+    return np.maximum(distances, 0, out=distances)
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def column_means(X: np.ndarray) -> np.ndarray:
+    return X.mean(axis=0, dtype=np.float64)
+
+
+def column_deviations(X: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Population standard deviations; exactly 0 for a column that is constant up to rounding."""
+    squares = sum(np.square(X[rows] - mean).sum(axis=0) for rows in blocks(*X.shape))
+    deviations = np.sqrt(squares / len(X))
+    return np.where(deviations > 1e-13 * np.abs(mean), deviations, 0)
+
+
+def scatter(X: np.ndarray, centre: np.ndarray | float = 0.0) -> np.ndarray:
+    """(X - centre)'(X - centre), in float64."""
+    total = np.zeros((X.shape[1], X.shape[1]))
+    for rows in blocks(*X.shape):
+        block = np.subtract(X[rows], centre, dtype=np.float64)
+        total += block.T @ block
+    return total
+
+
+def class_sums(
+    X: np.ndarray, labels: np.ndarray, n_classes: int, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's weighted sum of rows and total weight. Rows labelled -1 are left out."""
+    rows = np.flatnonzero(labels >= 0)
+    values = np.ones(len(rows)) if weights is None else weights[rows]
+    members = sparse.csr_array((values.astype(X.dtype), (labels[rows], rows)), shape=(n_classes, len(X)))
+    return (members @ X).astype(np.float64), np.bincount(labels[rows], values, n_classes)
+
+
+def class_means(X: np.ndarray, labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Means (zero for an empty class) and counts."""
+    sums, counts = class_sums(X, labels, n_classes)
+    return sums / nonzero(counts)[:, None], counts
+
+
+def ranks_in_class(labels: np.ndarray, merit: np.ndarray) -> np.ndarray:
+    """0 for the row with the most merit in its class, 1 for the next, and so on."""
+    order = np.lexsort((-merit, labels))
+    ranks = np.empty(len(labels), dtype=np.int64)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return ranks
+
+
+def row_keys(X: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each row's values, the same in either float width."""
+    digests = (hashlib.blake2b((row + 0.0).astype("<f4").tobytes(), digest_size=8).digest() for row in X)
+    return np.frombuffer(b"".join(digests), dtype="<i8")
