@@ -1,0 +1,109 @@
+"""What the commands print. Results go to standard output, and messages to standard error."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.table import Column, Table
+
+from acclimate.report.findings import findings, open_set_line, percent
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from acclimate.workflow.features import Features
+
+_CONFUSIONS_SHOWN = 10
+
+
+def show_summary(summary: dict[str, Any], out: Path) -> None:
+    for heading, text in [*findings(summary), ("Results", f"in {out}; start with {_first_to_open(out)}")]:
+        print(_printable(f"{heading:<10} {text}"))
+
+
+def write_predictions(table: "pd.DataFrame", out: Path | None) -> None:
+    from acclimate.data.tables import as_csv
+    from acclimate.files import write_files
+
+    if out:
+        write_files({out: as_csv(table)})
+    else:
+        sys.stdout.buffer.write(as_csv(table))
+    failed = table[table["note"] != ""]
+    for item, reason in zip(failed["id"], failed["note"], strict=True):
+        _say(f"Could not read {item}: {reason}")
+    _say(f"Classified {len(table) - len(failed)} items" + (f"; wrote {out}" if out else ""))
+
+
+def show_embedded(features: "Features", out: Path) -> None:
+    for item, reason in features.skipped.items():
+        _say(f"Left out {features.domain.ids[item]}: {reason}")
+    rows, width = features.X.shape
+    _say(f"Wrote {rows} rows of {width} features to {out}; {features.n_cached} came from the cache")
+
+
+def show_scores(scores: dict[str, Any], *, as_json: bool) -> None:
+    for note in scores["notes"]:
+        _say(note)
+    if as_json:
+        print(json.dumps(scores))
+        return
+    print(f"Accuracy {percent(scores['accuracy'])} on {scores['n_scored']} items")
+    print(f"Mean class accuracy {percent(scores['mean_class_accuracy'])}")
+    if "hos" in scores:
+        print(open_set_line(scores))
+    names, counts = scores["confusion"]["labels"], scores["confusion"]["counts"]
+    totals = dict(zip(names, map(sum, counts), strict=True))
+    show_table(
+        ["Class", "Items", "Accuracy"],
+        ([n, totals[n], percent(v)] for n, v in scores["per_class_accuracy"].items()),
+    )
+    mistakes = [(names[i], names[j], n) for i, row in enumerate(counts) for j, n in enumerate(row) if n and i != j]
+    if mistakes:
+        show_table(["Confused", "With", "Items"], sorted(mistakes, key=lambda row: -row[2])[:_CONFUSIONS_SHOWN])
+
+
+def show_methods() -> None:
+    from acclimate.methods.table import METHODS, make_method
+
+    rows = []
+    for name, entry in METHODS.items():
+        method = make_method(name)
+        rows.append([name, entry.use, method.label_use, "yes" if method.can_reject else "no", entry.cost])
+    show_table(["Method", "When to use it", "Target labels", "Rejects", "Time"], rows)
+
+
+def show_backbones() -> None:
+    from acclimate.backbones.table import BACKBONES
+
+    rows = [[name, entry.use, entry.width, entry.size, entry.licence] for name, entry in BACKBONES.items()]
+    show_table(["Backbone", "When to use it", "Features", "Pixels", "Licence"], rows)
+    print("\nAny Hugging Face id or local model folder also works.")
+
+
+def show_table(header: list[str], rows: Iterable[Sequence[Any]]) -> None:
+    table = Table(
+        *(Column(name, no_wrap=i == 0, overflow="fold") for i, name in enumerate(header)),
+        box=None,
+        pad_edge=False,
+    )
+    for row in rows:
+        table.add_row(*(_printable(str(cell)) for cell in row))
+    console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 160)
+    console.print("", table)
+
+
+def _first_to_open(out: Path) -> str:
+    return "report.html" if (out / "report.html").exists() else "predictions.csv"
+
+
+def _say(message: str) -> None:
+    print(_printable(message), file=sys.stderr)
+
+
+def _printable(text: str) -> str:
+    """A file name must not be able to send control codes to the terminal."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)

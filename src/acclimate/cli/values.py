@@ -1,0 +1,34 @@
+"""Option values that need more than a type."""
+
+import ast
+from pathlib import Path
+from typing import Any
+
+from acclimate.errors import InputError
+
+_WORDS = {"none": None, "true": True, "false": False, "inf": float("inf"), "infinity": float("inf")}
+
+
+def parse_params(pairs: list[str]) -> dict[str, Any]:
+    return {key: parse_value(value) for key, value in map(split_pair, pairs)}
+
+
+def split_pair(pair: str) -> tuple[str, str]:
+    key, equals, value = pair.partition("=")
+    if not (key and equals):
+        raise InputError(f"{pair!r} is not of the form KEY=VALUE. Write it like n_neighbors=5.")
+    return key.strip().replace("-", "_"), value
+
+
+def parse_value(text: str) -> Any:
+    """A number, a list of numbers, none, true, false or inf; anything else stays text."""
+    text = text.strip()
+    try:
+        return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def check_not_an_input(out: Path | None, *inputs: Path) -> None:
+    if out and out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"--out {out} is also an input, which would be lost. Choose another name.")

@@ -1,0 +1,1 @@
+"""Metrics, accuracy estimates, and which items to label."""

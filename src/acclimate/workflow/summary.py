@@ -1,0 +1,82 @@
+"""summary.json. The target's own labels are first read here, after the predictions are final."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from acclimate import __version__
+from acclimate.data.domain import UNKNOWN
+from acclimate.data.read import true_labels
+from acclimate.errors import some
+from acclimate.evaluation.estimate import estimate_accuracy
+from acclimate.evaluation.metrics import score_labels
+from acclimate.methods.source_only import SourceOnly
+from acclimate.model.file import StoredModel
+from acclimate.workflow.features import Features
+
+
+def summarise(
+    model: StoredModel,
+    sources: list[Features],
+    target: Features,
+    given: list[str],
+    predictions: pd.DataFrame,
+    notes: list[str],
+) -> dict[str, Any]:
+    Xs = np.vstack([rows.X for rows in sources]) if len(sources) > 1 else sources[0].X
+    ys = np.concatenate([rows.of_kept(rows.domain.labels) for rows in sources])
+    predicted = target.of_kept([str(label) for label in predictions["label"]])
+    unlabelled = target.of_kept(given) == ""
+    judged = unlabelled & (np.isin(predicted, ys) | (predicted != UNKNOWN))
+    everything = [*sources, target]
+    classes = sorted((label for label in model.classes if label != UNKNOWN), key=lambda v: (str(type(v)), v))
+    summary: dict[str, Any] = {
+        "acclimate_version": __version__,
+        "method": model.method,
+        "params": {k: v if isinstance(v, str | int | float | None) else repr(v) for k, v in model.params.items()},
+        "backbone": model.backbone and _short_name(model.backbone.name, model.backbone.kind),
+        "sources": [rows.domain.name for rows in sources],
+        "target": target.domain.name,
+        "classes": classes,
+        "n_source": len(Xs),
+        "n_target": len(target.X),
+        "n_labelled": int(np.sum(~unlabelled)),
+        "n_unknown": int(np.sum(predicted == UNKNOWN)),
+        "n_images": sum(len(rows.kept) for rows in everything if rows.domain.images),
+        "n_cached": sum(rows.n_cached for rows in everything),
+        "skipped": [
+            {"input": rows.domain.name, "id": rows.domain.ids[item], "reason": reason}
+            for rows in everything
+            for item, reason in sorted(rows.skipped.items())
+        ],
+        "source_counts": dict(sorted(Counter(ys.tolist()).items())),
+        "predicted_counts": dict(sorted(Counter(predicted.tolist()).items())),
+        "estimated_accuracy": estimate_accuracy(Xs, ys, target.X[judged], predicted[judged]),
+        "notes": notes,
+    }
+
+    names = {str(label) for label in classes}
+    truth = target.of_kept(true_labels(target.domain, names))
+    scored = unlabelled & (truth != "")
+    if scored.any():
+        summary |= score_labels(truth[scored].tolist(), predicted[scored].tolist(), names)
+        if Xs.shape[1] == target.X.shape[1] and len(set(ys)) > 1:
+            baseline = SourceOnly().fit(Xs, ys).predict(target.X[scored])
+            summary["baseline_accuracy"] = score_labels(truth[scored].tolist(), baseline.tolist(), names)["accuracy"]
+    elif any(target.domain.labels) and not any(truth):
+        kind = "subfolders" if target.domain.is_folder else "labels"
+        notes.append(f"The target's {kind} name no class of the source, so the result is not scored.")
+
+    if new := sorted(names - set(ys)):
+        notes.append(f"The target labels add classes that the source lacks: {some(new)}.")
+    for rows in everything:
+        if others := rows.domain.other_files:
+            notes.append(f"Files in {rows.domain.name} that are not images were passed over: {some(others, 3)}.")
+    return summary
+
+
+def _short_name(name: str, kind: str) -> str:
+    return Path(name).name if kind == "folder" else name

@@ -1,0 +1,36 @@
+"""Small, seeded inputs."""
+
+import numpy as np
+from PIL import Image
+
+COLOURS = {"blue": (40, 60, 220), "green": (40, 200, 60), "red": (220, 50, 40)}
+
+
+def picture(colour, rng, size=(24, 20), brightness=1.0):
+    pixels = brightness * (np.array(colour) + rng.normal(0, 25, (size[1], size[0], 3)))
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+
+def write_images(root, seed, colours=COLOURS, count=6, **options):
+    rng = np.random.default_rng(seed)
+    for name, colour in colours.items():
+        (root / name).mkdir(parents=True)
+        for i in range(count):
+            picture(colour, rng, **options).save(root / name / f"{name}{i}.png")
+    return root
+
+
+def shifted_blobs(seed=0, n_classes=3, per_class=20, width=10, shift=1.0, noise=0.6):
+    """Xs, ys, Xt, yt: the same classes, moved and rescaled in the target."""
+    rng = np.random.default_rng(seed)
+    centres = 2 * rng.normal(size=(n_classes, width))
+    y = np.repeat(np.arange(n_classes), per_class)
+    Xs, Xt = (centres[y] + noise * rng.normal(size=(len(y), width)) for _ in range(2))
+    return Xs, y, 1.2 * Xt + shift * rng.normal(size=width), y.copy()
+
+
+def few_labels(y, per_class=3):
+    kept = np.concatenate([np.flatnonzero(y == label)[:per_class] for label in np.unique(y)])
+    masked = np.full(len(y), -1)
+    masked[kept] = y[kept]
+    return masked
