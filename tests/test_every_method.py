@@ -19,7 +19,9 @@ from acclimate.methods.table import METHODS
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 # Method name -> the scikit-learn checks that it fails, each with its reason.
-EXEMPT = {}
+EXEMPT = {
+    "cr": {"check_classifiers_train": "in two dimensions, the rows of any one class span every row"},
+}
 
 Xs, ys, Xt, yt = shifted_blobs()
 UNSEEN = Xt + np.random.default_rng(1).normal(0, 0.3, Xt.shape)
@@ -135,7 +137,7 @@ def test_target_labels_are_used_or_named(method):
     given = few_labels(yt)
     given[-5:] = 7  # a class that the source lacks
     target = Xt.copy()
-    target[-10:] = -3 * Xt[:10]
+    target[-10:] = -3 * Xt[0] + 0.1 * Xt[:10]
     inputs = acclimate.stack(Xs, ys, target, given)
     if method.label_use == "no":
         with pytest.warns(UserWarning, match="cannot use target labels"):

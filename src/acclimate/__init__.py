@@ -12,6 +12,12 @@ _HOMES = {
     "backbones.module": ["TorchBackbone"],
     "errors": ["InputError"],
     "methods.auto": ["AutoAdapt"],
+    "methods.baselines": ["Baseline"],
+    "methods.collaborative": ["CNRC", "CR", "TCLR", "TCNNR"],
+    "methods.dictionary": ["LLC", "LMLLC", "SC", "TSC", "GraphSC", "LapLLC"],
+    "methods.subspace.discrepancy": ["BDA", "JDA", "JGSA", "TCA"],
+    "methods.subspace.geodesic": ["GFK", "SGF"],
+    "methods.subspace.projections": ["CORAL", "PCA", "SA", "TSL"],
     "methods.source_only": ["SourceOnly"],
     "methods.table": ["make_method"],
     "methods.task": ["stack"],
@@ -26,7 +32,28 @@ if TYPE_CHECKING:
     from acclimate.backbones.module import TorchBackbone as TorchBackbone
     from acclimate.errors import InputError as InputError
     from acclimate.methods.auto import AutoAdapt as AutoAdapt
+    from acclimate.methods.baselines import Baseline as Baseline
+    from acclimate.methods.collaborative import CNRC as CNRC
+    from acclimate.methods.collaborative import CR as CR
+    from acclimate.methods.collaborative import TCLR as TCLR
+    from acclimate.methods.collaborative import TCNNR as TCNNR
+    from acclimate.methods.dictionary import LLC as LLC
+    from acclimate.methods.dictionary import LMLLC as LMLLC
+    from acclimate.methods.dictionary import SC as SC
+    from acclimate.methods.dictionary import TSC as TSC
+    from acclimate.methods.dictionary import GraphSC as GraphSC
+    from acclimate.methods.dictionary import LapLLC as LapLLC
     from acclimate.methods.source_only import SourceOnly as SourceOnly
+    from acclimate.methods.subspace.discrepancy import BDA as BDA
+    from acclimate.methods.subspace.discrepancy import JDA as JDA
+    from acclimate.methods.subspace.discrepancy import JGSA as JGSA
+    from acclimate.methods.subspace.discrepancy import TCA as TCA
+    from acclimate.methods.subspace.geodesic import GFK as GFK
+    from acclimate.methods.subspace.geodesic import SGF as SGF
+    from acclimate.methods.subspace.projections import CORAL as CORAL
+    from acclimate.methods.subspace.projections import PCA as PCA
+    from acclimate.methods.subspace.projections import SA as SA
+    from acclimate.methods.subspace.projections import TSL as TSL
     from acclimate.methods.table import make_method as make_method
     from acclimate.methods.task import stack as stack
     from acclimate.workflow.adaptation import adapt as adapt

@@ -61,6 +61,9 @@ class Backbone(ABC):
         facts: dict[str, Any] = asdict(self.recipe) | {"name": None, "decoder": DECODER_VERSION}
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
+    def use_codebook(self, codebook: np.ndarray | None) -> None:  # noqa: B027
+        """Take a stored codebook, if this backbone needs one."""
+
     def learn(self, vectors: Sequence[np.ndarray], seed: int) -> None:  # noqa: B027
         """Learn a codebook from the encoder's output, if this backbone needs one and has none."""
 

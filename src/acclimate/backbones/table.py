@@ -65,6 +65,9 @@ BACKBONES = {
         licence="Apache-2.0",
     ),
     "pixels": BackboneEntry("Small, aligned pictures such as digits; no download", 3072, "plain:pixels", 32),
+    "surf": BackboneEntry("The papers' bag of SURF words; handcrafted extra", 800, "handcrafted:SurfWords", 300),
+    "hog": BackboneEntry("Histograms of gradients; handcrafted extra", 1764, "handcrafted:hog", 128),
+    "lbp": BackboneEntry("Local binary patterns; handcrafted extra", 944, "handcrafted:lbp", 128),
 }
 
 
@@ -111,11 +114,11 @@ def restore_backbone(recipe: Recipe, codebook: np.ndarray | None, supplied: Any 
         backbone = TorchBackbone(supplied, recipe.size, recipe.mean, recipe.std, recipe.precision)
     else:
         backbone = make_backbone(recipe.name if supplied is None else supplied, recipe.precision)
+    backbone.use_codebook(codebook)
     if not backbone.recipe.same_features(recipe):
         raise InputError(
             f"The backbone {backbone.recipe.name!r} (revision {backbone.recipe.revision[:12]}) has other "
             f"weights or preprocessing than {recipe.name!r} (revision {recipe.revision[:12]}), which made "
             "the stored features. Use that one, or run adapt again from the images."
         )
-    backbone.codebook = codebook
     return backbone

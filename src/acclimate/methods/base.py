@@ -59,6 +59,15 @@ class Method(ClassifierMixin, BaseEstimator):
     def can_reject(self) -> bool:
         return "unknown" in self.get_params(deep=False)
 
+    @property
+    def extra_backbone(self) -> str | None:
+        """A backbone whose features `adapt` appends to the main backbone's."""
+        return None
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's arguments unchanged, as scikit-learn requires."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
     def _fit(self, task: Task) -> Predictor:
         raise NotImplementedError
 
@@ -78,8 +87,11 @@ class Method(ClassifierMixin, BaseEstimator):
         return self._run("probabilities", X, sample_domain, allow_source)
 
     def decision_function(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> np.ndarray:
-        scores = np.maximum(self._run("scores", X, sample_domain, allow_source), -1e30)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        """Each class's score; with two classes, the log odds of the second."""
+        scores = self._run("scores", X, sample_domain, allow_source)
+        if scores.shape[1] == 2:
+            scores = np.diff(self.predictor_.head.logits(scores), axis=1)[:, 0]
+        return scores.clip(-1e30, 1e30)
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, sample_domain: Any = None, allow_source: bool = True

@@ -23,6 +23,46 @@ class MethodEntry:
 METHODS = {
     "auto": MethodEntry("AutoAdapt", "auto", "The default; needs no settings", "n^2", "ours"),
     "source-only": MethodEntry("SourceOnly", "auto", "No adaptation: the baseline to beat", "n d C", ""),
+    "tclr": MethodEntry(
+        "TCLR", "collaborative", "Histogram features; target classes form tight groups", "n^2", "Tang et al., 2017"
+    ),
+    "tcnnr": MethodEntry("TCNNR", "collaborative", "TCLR with one neighbour", "n^2", "Tang et al., 2016"),
+    "cnrc": MethodEntry("CNRC", "collaborative", "TCLR with no neighbours", "n^2", "Waqas et al., 2013"),
+    "cr": MethodEntry("CR", "collaborative", "Plain collaborative coding", "n^2", "Zhang et al., 2011"),
+    "lmllc": MethodEntry("LMLLC", "dictionary", "Local codes with a graph and matched means", "n^2", "Meng et al."),
+    "lapllc": MethodEntry("LapLLC", "dictionary", "LMLLC without matched means", "n^2", "Min et al., 2016"),
+    "llc": MethodEntry("LLC", "dictionary", "Local codes alone", "n^2", "Wang et al., 2010"),
+    "tsc": MethodEntry(
+        "TSC", "dictionary", "Sparse codes with a graph and matched means; good on pixels", "n^2", "Long et al., 2013"
+    ),
+    "graphsc": MethodEntry("GraphSC", "dictionary", "TSC without matched means", "n^2", "Zheng et al., 2011"),
+    "sc": MethodEntry("SC", "dictionary", "Sparse codes alone", "n^2", "Lee et al., 2007"),
+    "pca": MethodEntry("PCA", "subspace", "One subspace for both domains", "n d^2", ""),
+    "tca": MethodEntry("TCA", "subspace", "The domains' means differ", "n d^2", "Pan et al., 2011"),
+    "jda": MethodEntry("JDA", "subspace", "Each class moves in its own way", "n^2", "Long et al., 2013"),
+    "bda": MethodEntry(
+        "BDA", "subspace", "JDA with a weight between means and class means", "n^2", "Wang et al., 2017"
+    ),
+    "jgsa": MethodEntry(
+        "JGSA",
+        "subspace",
+        "A map for each domain; the most accurate of its family on SURF",
+        "n^2 + d^3",
+        "Zhang et al., 2017",
+    ),
+    "gfk": MethodEntry("GFK", "subspace", "The domains lie in different subspaces", "n d^2", "Gong et al., 2012"),
+    "sgf": MethodEntry("SGF", "subspace", "GFK's sampled forerunner", "n d^2", "Gopalan et al., 2011"),
+    "sa": MethodEntry("SA", "subspace", "The quickest alignment of subspaces", "n d^2", "Fernando et al., 2013"),
+    "coral": MethodEntry("CORAL", "subspace", "The domains' covariances differ", "n d^2", "Sun et al., 2016"),
+    "tsl": MethodEntry("TSL", "subspace", "PCA moved to match densities", "n^2", "Si et al., 2010"),
+    "1nn": MethodEntry(
+        "Baseline",
+        "subspace",
+        "The papers' baseline: nearest source row, after scaling",
+        "n^2",
+        "",
+        {"train_on": "source", "classifier": "1nn", "preprocess": "auto"},
+    ),
 }
 
 

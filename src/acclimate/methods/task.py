@@ -1,5 +1,6 @@
 """The convention that joins two domains in one matrix, and the split that every method fits on."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,9 +72,21 @@ class Task:
 
     def training_set(self, Zs: np.ndarray, Zt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The source plus the labelled target rows, in any representation of the two domains."""
-        if not len(self.labelled):
+        return self.joined(Zs, Zt[self.labelled])
+
+    def joined(self, Zs: np.ndarray, labelled_rows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        if labelled_rows is None or not len(labelled_rows):
             return Zs, self.ys
-        return np.vstack([Zs, Zt[self.labelled]]), np.concatenate([self.ys, self.yt[self.labelled]])
+        return np.vstack([Zs, labelled_rows]), np.concatenate([self.ys, self.yt[self.labelled]])
+
+    def warn_of_unlabelled_classes(self) -> None:
+        """For methods that learn a class mostly from its labelled target rows."""
+        if count := len(np.setdiff1d(self.ys, self.yt)):
+            warnings.warn(
+                f"{count} of the classes have no labelled target item, so this method will seldom predict them. "
+                "Label at least one of each, or use the method auto.",
+                stacklevel=2,
+            )
 
 
 def not_labelled(y: np.ndarray, source_labels: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ import safetensors.numpy
 from acclimate import __version__
 from acclimate.backbones.base import Recipe
 from acclimate.errors import InputError, cause
-from acclimate.model import heads, steps  # noqa: F401  (importing them registers their kinds)
+from acclimate.model import collaborative, dictionary, heads, steps  # noqa: F401  (importing them registers their kinds)
 from acclimate.model.parts import Part
 from acclimate.model.predictor import Predictor
 
@@ -31,6 +31,7 @@ class StoredModel:
     feature_names: list[str] | None = None
     backbone: Recipe | None = None
     codebook: np.ndarray | None = None
+    extra_backbone: Recipe | None = None  # its features follow the first backbone's
 
 
 def model_bytes(model: StoredModel, folder: Path) -> bytes:
@@ -42,6 +43,7 @@ def model_bytes(model: StoredModel, folder: Path) -> bytes:
     if recipe := model.backbone:
         name = os.path.relpath(recipe.name, folder.resolve()) if recipe.kind == "folder" else recipe.name
         description["backbone"] = asdict(replace(recipe, name=name))
+    description["extra_backbone"] = model.extra_backbone and asdict(model.extra_backbone)
     header = {"format_version": FORMAT_VERSION, "written_by": __version__, "model": description}
     header = json.loads(json.dumps(header, default=_plain))
     header["sha256"] = _checksum(header, tensors)
@@ -69,6 +71,7 @@ def read_model(path: Path) -> StoredModel:
             if recipe["kind"] == "folder":
                 recipe["name"] = str((path.parent / recipe["name"]).resolve())
             description["backbone"] = Recipe(**recipe)
+        description["extra_backbone"] = description["extra_backbone"] and Recipe(**description["extra_backbone"])
         return StoredModel(**description)
     except InputError:
         raise

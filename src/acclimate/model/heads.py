@@ -1,12 +1,13 @@
 """Classifiers that end a predictor."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from acclimate.model.parts import Head, Step, run_steps
 from acclimate.numerics.neighbours import nearest
-from acclimate.numerics.rows import softmax
+from acclimate.numerics.rows import blocks, softmax, squared_lengths
 from acclimate.numerics.self_training import edge_weights
 
 
@@ -42,3 +43,65 @@ class SmoothedHead(Head, kind="smoothed"):
         around = np.einsum("ik,ikc->ic", weights, self.pool_probabilities[indices])
         with np.errstate(divide="ignore"):
             return np.log((1 - self.smoothing) * own + self.smoothing * around)
+
+
+@dataclass(frozen=True, eq=False)
+class NearestHead(Head, kind="nearest"):
+    """A class scores minus the squared distance to its nearest row."""
+
+    rows: np.ndarray  # sorted by class
+    bounds: np.ndarray
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        pool = self.rows.astype(np.float64, copy=False)
+        half_lengths = squared_lengths(pool) / 2
+        best = [
+            best_of_class(X[rows] @ pool.T - half_lengths, self.bounds) for rows in blocks(len(X), len(pool), 2**23)
+        ]
+        return -np.maximum(squared_lengths(X)[:, None] - 2 * np.vstack(best), 0)
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return distance_logits(scores, power=10)
+
+
+@dataclass(frozen=True, eq=False)
+class MappedHead(Head, kind="mapped"):
+    """A head with steps of its own, such as a kernel expansion."""
+
+    steps: list[Step]
+    head: Head
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        return self.head.scores(run_steps(self.steps, X))
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return self.head.logits(scores)
+
+
+@dataclass(frozen=True, eq=False)
+class ForeignHead(Head):
+    """A user's fitted scikit-learn classifier. It has no kind, since a model file cannot hold it."""
+
+    classifier: Any
+    n_classes: int
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        scores = np.full((len(X), self.n_classes), -np.inf)
+        if hasattr(self.classifier, "predict_proba"):
+            scores[:, self.classifier.classes_] = np.log(np.maximum(self.classifier.predict_proba(X), 1e-300))
+        else:
+            scores[np.arange(len(X)), self.classifier.predict(X)] = 0
+        return scores
+
+
+def best_of_class(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """The largest value among each class's columns."""
+    present = np.diff(bounds) > 0
+    best = np.full((len(values), len(present)), -np.inf)
+    best[:, present] = np.maximum.reduceat(values, bounds[:-1][present], axis=1)
+    return best
+
+
+def distance_logits(scores: np.ndarray, power: float) -> np.ndarray:
+    """Odds proportional to distance^-power, which do not depend on the features' scale."""
+    return -power * np.log(np.maximum(-scores, 1e-300))

@@ -34,6 +34,10 @@ class Step(Part):
     def apply(self, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def widest(self) -> int:
+        """The width of the output, where that can be far more than the input's."""
+        return 0
+
 
 class Head(Part):
     """A fitted map from rows to a score for each class; the highest wins, and -inf is impossible."""
@@ -47,8 +51,10 @@ class Head(Part):
 
 def run_steps(steps: list[Step], X: np.ndarray) -> np.ndarray:
     """Apply the steps a block at a time, so that only the input and the output are ever whole."""
+    if not steps and X.dtype == np.float64:
+        return X
     result = X[:0]
-    for rows in blocks(*X.shape):
+    for rows in blocks(len(X), max([X.shape[1], *(step.widest() for step in steps)])):
         block = X[rows].astype(np.float64, copy=False)
         for step in steps:
             block = step.apply(block)

@@ -1,11 +1,11 @@
-"""Scaling and linear maps."""
+"""Scaling, linear maps and kernel expansions."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from acclimate.model.parts import Step
-from acclimate.numerics.rows import unit_rows
+from acclimate.model.parts import Step, run_steps
+from acclimate.numerics.rows import gaussian_kernel, nonzero, unit_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,3 +37,46 @@ class LinearMap(Step, kind="linear-map"):
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         return X @ self.matrix
+
+
+@dataclass(frozen=True, eq=False)
+class UnitSum(Step, kind="unit-sum"):
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        return X / nonzero(np.abs(X).sum(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True, eq=False)
+class LowRankUpdate(Step, kind="low-rank-update"):
+    """The linear map keep I + left right, which is never formed."""
+
+    keep: float
+    left: np.ndarray
+    right: np.ndarray
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        return self.keep * X + (X @ self.left) @ self.right
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianKernel(Step, kind="gaussian-kernel"):
+    """exp(-gamma ||x - row||^2) for each stored row."""
+
+    rows: np.ndarray
+    gamma: float
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        return gaussian_kernel(X, self.rows, self.gamma)
+
+    def widest(self) -> int:
+        return len(self.rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Leading(Step, kind="leading"):
+    """Steps for the first columns; the others pass through."""
+
+    width: int
+    steps: list[Step]
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        return np.hstack([run_steps(self.steps, X[:, : self.width]), X[:, self.width :]])

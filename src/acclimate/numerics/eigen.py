@@ -1,10 +1,12 @@
 """Symmetric eigenproblems and principal axes."""
 
 import numpy as np
+from scipy import linalg
 
 from acclimate.numerics.rows import scatter
 
 _NEGLIGIBLE = 1e-10
+_WORTH_A_SUBSET = 256
 
 
 def spectrum(S: np.ndarray, k: int | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -12,7 +14,13 @@ def spectrum(S: np.ndarray, k: int | None = None) -> tuple[np.ndarray, np.ndarra
 
     Those that are zero up to rounding are dropped, but one is always returned.
     """
-    values, vectors = np.linalg.eigh(S)
+    if k is not None and len(S) > max(_WORTH_A_SUBSET, 4 * k):
+        return significant(*linalg.eigh(S, subset_by_index=(len(S) - k, len(S) - 1), check_finite=False))
+    return significant(*np.linalg.eigh(S), k)
+
+
+def significant(values: np.ndarray, vectors: np.ndarray, k: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Ascending eigenpairs, as solvers return them, in the form that `spectrum` promises."""
     rank = max(1, int(np.sum(values > _NEGLIGIBLE * values[-1])))
     keep = rank if k is None else min(k, rank)
     return np.maximum(values[::-1][:keep], 0), signed(vectors[:, ::-1][:, :keep])

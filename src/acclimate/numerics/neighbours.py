@@ -40,6 +40,11 @@ def nearest_others(X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     return nearest(X, X, min(k, len(X) - 1), skip=np.arange(len(X)))
 
 
+def same_rows(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Row by row, up to float32 rounding. Distances from inner products are too inexact to tell."""
+    return squared_lengths(A - B) <= 1e-12 * squared_lengths(A)
+
+
 def neighbour_graph(indices: np.ndarray, weights: np.ndarray | None = None) -> sparse.csr_array:
     """The symmetric graph that joins two rows if either is a neighbour of the other."""
     n, k = indices.shape

@@ -84,6 +84,31 @@ def ranks_in_class(labels: np.ndarray, merit: np.ndarray) -> np.ndarray:
     return ranks
 
 
+def by_class(X: np.ndarray, labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows sorted by class, and bounds such that class c is rows bounds[c] to bounds[c + 1]."""
+    order = np.argsort(labels, kind="stable")
+    return X[order], np.searchsorted(labels[order], np.arange(n_classes + 1))
+
+
+def content_order(X: np.ndarray) -> np.ndarray:
+    """An order that depends only on what the rows hold, for algorithms that draw rows by position."""
+    return np.argsort(X @ np.random.default_rng(0).normal(size=(X.shape[1],)), kind="stable")
+
+
+def domain_contrast(n_source: int, n_target: int) -> np.ndarray:
+    """e, such that X'e is the source mean minus the target mean."""
+    return np.repeat([1 / n_source, -1 / n_target], [n_source, n_target])
+
+
+def mean_squared_distance(X: np.ndarray) -> float:
+    """Over all pairs of rows; 1 if the rows are all alike, so that it can serve as a kernel width."""
+    return 2 * float(np.sum(column_deviations(X, column_means(X)) ** 2)) or 1.0
+
+
+def gaussian_kernel(A: np.ndarray, B: np.ndarray, gamma: float) -> np.ndarray:
+    return np.exp(-gamma * squared_distances(A, B))
+
+
 def row_keys(X: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each row's values, the same in either float width."""
     digests = (hashlib.blake2b((row + 0.0).astype("<f4").tobytes(), digest_size=8).digest() for row in X)

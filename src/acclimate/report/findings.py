@@ -15,10 +15,11 @@ def open_set_line(scores: dict[str, Any]) -> str:
 def findings(summary: dict[str, Any]) -> list[tuple[str, str]]:
     """Pairs of a heading and a sentence: what was read, what was done, and how well it went."""
     n_skipped, estimate = len(summary["skipped"]), summary["estimated_accuracy"]
+    n_classes, sources = len(summary["source_counts"]), ", ".join(summary["sources"])
     lines = [
         (
             "Source",
-            f"{summary['n_source']} items in {len(summary['source_counts'])} classes, from {', '.join(summary['sources'])}",
+            f"{summary['n_source']} items in {n_classes} classes, from {sources}",
         ),
         ("Target", f"{summary['n_target']} items, from {summary['target']}"),
     ]

@@ -75,15 +75,18 @@ def adapt(
     _check_labels(estimator, sources, classes, given)
 
     domains = _with_shared_columns([*sources, target_domain], estimator)
-    network, recipe = _choose_backbone(domains, backbone, precision, estimator)
+    network = _choose_backbone(domains, backbone, precision)
+    _target_recipe(domains, network, estimator)
     runtime = Runtime(device, cache, progress)
     *source_rows, target_rows = featurise(domains, network, runtime, seed or 0)
     source_rows = [_labelled_only(rows) for rows in source_rows]
     _check_widths(source_rows, target_rows, estimator)
+    extra = make_backbone(estimator.extra_backbone) if estimator.extra_backbone else None
+    *Xs, Xt = (rows.with_extra(extra, runtime) for rows in [*source_rows, target_rows])
     featurised = time.perf_counter()
 
     source_labels = [rows.of_kept(rows.domain.labels) for rows in source_rows]
-    X, y, sample_domain = stack([rows.X for rows in source_rows], source_labels, target_rows.X)
+    X, y, sample_domain = stack(Xs, source_labels, Xt)
     y = np.concatenate([y[sample_domain >= 0], target_rows.of_kept(given)])
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
@@ -92,11 +95,12 @@ def adapt(
         estimator.stored(),
         classes=_typed(estimator.classes_.tolist(), all(domain.integer_labels for domain in sources)),
         feature_names=target_rows.domain.feature_names,
-        backbone=recipe,
+        backbone=_target_recipe(domains, network, estimator),  # Learning a codebook changes it.
+        extra_backbone=extra.recipe if extra else None,
         codebook=network.codebook if network else None,
     )
     model = Model(stored, runtime, network)
-    predictions = model.tabulate(target_rows)
+    predictions = model.tabulate(target_rows, Xt)
 
     notes = sorted({str(warning.message) for warning in caught if issubclass(warning.category, UserWarning)})
     summary = summarise(stored, source_rows, target_rows, given, predictions, notes)
@@ -143,23 +147,23 @@ def _with_shared_columns(domains: list[Domain], estimator: Method) -> list[Domai
     return [d if own_space and d is target else in_column_order(d, first.feature_names, first.name) for d in domains]
 
 
-def _choose_backbone(
-    domains: list[Domain], backbone: Any, precision: str, estimator: Method
-) -> tuple[Backbone | None, Recipe | None]:
-    """The backbone to run, if there are images, and the recipe of the target's features, if it is known."""
-    recipes = [recipe for domain in reversed(domains) if (recipe := recipe_of(domain))]
-    network = None
+def _choose_backbone(domains: list[Domain], backbone: Any, precision: str) -> Backbone | None:
     if backbone is not None:
-        network = make_backbone(backbone, precision)
-    elif any(domain.images for domain in domains):
-        network = restore_backbone(recipes[0], None) if recipes else make_backbone(DEFAULT_BACKBONE, precision)
-    recipe = network.recipe if network else next(iter(recipes), None)
-    if estimator.mixed_widths and (own := recipe_of(domains[-1])):
-        return network, own
+        return make_backbone(backbone, precision)
+    if not any(domain.images for domain in domains):
+        return None
+    recipe = next(filter(None, map(recipe_of, domains)), None)
+    return restore_backbone(recipe, None) if recipe else make_backbone(DEFAULT_BACKBONE, precision)
+
+
+def _target_recipe(domains: list[Domain], network: Backbone | None, estimator: Method) -> Recipe | None:
+    """How the target's features are made, if that is known. Refuses features that cannot be compared."""
+    recipe = network.recipe if network else next(filter(None, map(recipe_of, domains)), None)
+    if estimator.mixed_widths:
+        return recipe_of(domains[-1]) or (network.recipe if network else None)
     for domain in domains:
-        if not (estimator.mixed_widths and backbone is not None):
-            check_made_by(domain, recipe, "the rest of the input")
-    return network, recipe
+        check_made_by(domain, recipe, "the rest of the input")
+    return recipe
 
 
 def _labelled_only(rows: Features) -> Features:

@@ -35,6 +35,19 @@ class Features:
     skipped: dict[int, str]
     n_cached: int = 0
 
+    def with_extra(self, backbone: Backbone | None, runtime: Runtime) -> np.ndarray:
+        """`X`, followed by a second backbone's features of the same images."""
+        if backbone is None:
+            return self.X
+        if self.domain.images is None:
+            raise InputError(
+                f"{self.domain.name} holds features, but this method's settings also need the images' "
+                f"{backbone.recipe.name}. Give the images, or leave neighbors at its default."
+            )
+        images = [self.domain.images[item] for item in self.kept]
+        readable = replace(self.domain, images=images, ids=self.of_kept(self.domain.ids).tolist())
+        return np.hstack([self.X, featurise([readable], backbone, runtime)[0].X])
+
     def of_kept(self, values: list[str]) -> np.ndarray:
         return np.array(values)[self.kept]
 

@@ -36,23 +36,23 @@ class Model:
         return self.classes[self.predict_proba(items).argmax(axis=1)]
 
     def predict_proba(self, items: Any) -> np.ndarray:
-        features = self._featurise(items)
+        features, X = self._featurise(items)
         for item, reason in features.skipped.items():
             raise InputError(
                 f"Cannot read the image {features.domain.ids[item]}: {reason}. "
                 "Remove it, or use predict_table, which keeps a row for it."
             )
-        return self.stored.predictor.probabilities(features.X)
+        return self.stored.predictor.probabilities(X)
 
     def predict_table(self, items: Any) -> pd.DataFrame:
         """The rows of predictions.csv: `id`, `label`, `confidence`, and a `note` on unreadable images."""
-        return self.tabulate(self._featurise(items))
+        return self.tabulate(*self._featurise(items))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_files({Path(path): model_bytes(self.stored, Path(path).parent)})
 
-    def tabulate(self, features: Features) -> pd.DataFrame:
-        probabilities = self.stored.predictor.probabilities(features.X)
+    def tabulate(self, features: Features, X: np.ndarray) -> pd.DataFrame:
+        probabilities = self.stored.predictor.probabilities(X)
         ids = features.domain.ids
         labels, confidence = np.full(len(ids), "", dtype=object), np.full(len(ids), np.nan)
         labels[features.kept] = np.array(self.stored.classes, dtype=object)[probabilities.argmax(axis=1)]
@@ -60,16 +60,18 @@ class Model:
         notes = [features.skipped.get(item, "") for item in range(len(ids))]
         return pd.DataFrame({"id": ids, "label": labels.tolist(), "confidence": confidence, "note": notes})
 
-    def _featurise(self, items: Any) -> Features:
+    def _featurise(self, items: Any) -> tuple[Features, np.ndarray]:
         domain = in_column_order(read_domain(items), self.stored.feature_names, self._name)
         check_made_by(domain, self.stored.backbone, self._name)
         [features] = featurise([domain], self._backbone() if domain.images else None, self._runtime)
-        if features.X.shape[1] != self.stored.n_features:
+        extra = self.stored.extra_backbone
+        X = features.with_extra(restore_backbone(extra, None) if extra else None, self._runtime)
+        if X.shape[1] != self.stored.n_features:
             raise InputError(
-                f"{domain.name} has {features.X.shape[1]} features, but {self._name} takes "
+                f"{domain.name} has {X.shape[1]} features, but {self._name} takes "
                 f"{self.stored.n_features}. Make them in the same way as the target that it was fitted on."
             )
-        return features
+        return features, X
 
     def _backbone(self) -> Backbone:
         if self.stored.backbone is None:

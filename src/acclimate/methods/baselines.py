@@ -1,0 +1,53 @@
+"""Ordinary classifiers, which the papers compare against."""
+
+from typing import Any
+
+from acclimate.errors import check_choice
+from acclimate.methods.base import LabelUse, Method
+from acclimate.methods.classifiers import fit_head
+from acclimate.methods.preprocessing import scale_domains
+from acclimate.methods.task import Task
+from acclimate.model.predictor import Predictor
+from acclimate.model.steps import UnitLength
+
+
+class Baseline(Method):
+    """A classifier with no learned map, fitted on the source, the labelled target rows, or both.
+
+    Parameters
+    ----------
+    train_on : "source", "target" or "both".
+    normalize : scale rows to unit length after `preprocess`.
+    classifier : "1nn", "logistic", "svm", "rbf-svm", or any scikit-learn classifier.
+    preprocess : "auto", "sqrt", "zscore", "unit" or None.
+    random_state : unused, as the fit is deterministic.
+    """
+
+    train_on: str
+    normalize: bool
+    classifier: Any
+    preprocess: str | None
+
+    def __init__(
+        self,
+        train_on: str = "source",
+        normalize: bool = False,
+        classifier: Any = "1nn",
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+    @property
+    def label_use(self) -> LabelUse:
+        return "no" if self.train_on == "source" else "required"
+
+    def _fit(self, task: Task) -> Predictor:
+        check_choice("train_on", self.train_on, ("source", "target", "both"))
+        scaled = scale_domains(task, self.preprocess, unit=False).then([UnitLength()] if self.normalize else [])
+        if self.train_on == "target" or (self.train_on == "both" and not task.has_target):
+            task.warn_of_unlabelled_classes()
+            X, y = scaled.Xt[task.labelled], task.yt[task.labelled]
+        else:
+            X, y = task.training_set(scaled.Xs, scaled.Xt)
+        return Predictor(scaled.source_steps, scaled.target_steps, fit_head(self.classifier, X, y, task.n_classes))

@@ -1,0 +1,214 @@
+"""Collaborative coding: CR, CNRC, TCNNR and TCLR are one objective."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from acclimate.errors import InputError, check_choice
+from acclimate.methods.base import Method, check_number
+from acclimate.methods.budget import check_budget
+from acclimate.methods.preprocessing import scale_domains
+from acclimate.methods.table import method_name
+from acclimate.methods.task import Task
+from acclimate.model.collaborative import CollaborativeHead, NeighbourPool
+from acclimate.model.parts import Step
+from acclimate.model.predictor import Predictor
+from acclimate.model.steps import Leading
+from acclimate.numerics.rows import by_class, column_means, squared_lengths
+
+NAMED_WEIGHTS = {
+    "decreasing": (0.5, 0.4, 0.1),
+    "equal": (1 / 3, 1 / 3, 1 / 3),
+    "increasing": (0.1, 0.4, 0.5),
+    "adaptive": (1 / 3, 1 / 3, 1 / 3),
+}
+_PIXEL_COLUMNS = 3 * 32 * 32
+_USUAL_STEPS = 6
+
+
+class _Collaborative(Method):
+    """The variants that lack a parameter keep its neutral value here."""
+
+    alpha: float = 0.0
+    beta: float
+    mu: float = 0.0
+    weights: Any = (1.0,)
+    neighbors: str | int = "features"
+    rule: str
+    tol: float
+    preprocess: str | None
+    _anchor_on_neighbour = False
+
+    @property
+    def extra_backbone(self) -> str | None:
+        return "pixels" if self.neighbors == "pixels" else None
+
+    def _fit(self, task: Task) -> Predictor:
+        check_number("alpha", self.alpha, 0)
+        check_number("beta", self.beta, 0, above=True)
+        check_number("mu", self.mu, 0, 1)
+        check_number("tol", self.tol, 0, above=True)
+        check_choice("rule", self.rule, ("ratio", "residual"))
+        weights, width = self._neighbour_weights(), self._feature_width(task.Xs.shape[1])
+        m, n = len(task.Xs), len(task.Xt)
+        check_budget(
+            f"{method_name(self)} on {m:,} source and {n:,} target rows",
+            operations=2.0 * n * (m * min(m, 2 * width) * _USUAL_STEPS + n * task.Xs.shape[1] * bool(self.mu)),
+            alternative="auto, gfk or sa",
+        )
+
+        scaled = scale_domains(replace(task, Xs=task.Xs[:, :width], Xt=task.Xt[:, :width]), self.preprocess, unit=True)
+        dictionary, bounds = by_class(*task.training_set(scaled.Xs, scaled.Xt), task.n_classes)
+        keys = task.Xt[:, width:].astype(np.float32) if width < task.Xt.shape[1] else None
+        pool = None
+        if task.has_target and (self.mu or self._anchor_on_neighbour):
+            pool = NeighbourPool(scaled.Xt.copy(), keys, weights, adaptive=str(self.weights) == "adaptive")
+
+        length = float(squared_lengths(dictionary).mean())
+        beta = self.beta * (length or 1.0)
+        # An anchor is shorter than a row, being a mean of rows that are seldom aligned.
+        shortened = 1.0 if self._anchor_on_neighbour or not pool else (1 - self.mu) ** 2 + self.mu**2
+        anchor_length = shortened * float(squared_lengths(scaled.Xt).mean())
+        overlap = float(column_means(dictionary) @ column_means(scaled.Xt))
+        typical = beta + self.alpha * max(length + anchor_length - 2 * overlap, 0.1 * length)
+        head = CollaborativeHead(
+            dictionary,
+            bounds,
+            pool,
+            self.mu,
+            self._anchor_on_neighbour,
+            self.alpha,
+            beta,
+            typical,
+            self.rule == "ratio",
+            self.tol,
+        )
+
+        def leading(steps: list[Step]) -> list[Step]:
+            return steps if keys is None else [Leading(width, steps)]
+
+        return Predictor(leading(scaled.source_steps), leading(scaled.target_steps), head)
+
+    def _feature_width(self, n_columns: int) -> int:
+        if self.neighbors == "features":
+            return n_columns
+        extra = _PIXEL_COLUMNS if self.neighbors == "pixels" else self.neighbors
+        if not (isinstance(extra, int) and 0 < extra < n_columns):
+            raise InputError(
+                f"neighbors is {self.neighbors!r} and X has {n_columns} columns. Use features; pixels, when "
+                "adapting from images; or the number of last columns of X that hold the second matrix."
+            )
+        return n_columns - extra
+
+    def _neighbour_weights(self) -> np.ndarray:
+        if isinstance(self.weights, str):
+            check_choice("weights", self.weights, NAMED_WEIGHTS)
+            return np.array(NAMED_WEIGHTS[self.weights])
+        weights = np.atleast_1d(self.weights)
+        if (
+            weights.dtype.kind not in "iuf"
+            or weights.ndim > 1
+            or (weights < 0).any()
+            or not np.isclose(weights.sum(), 1)
+        ):
+            raise InputError(f"weights is {self.weights!r}; use numbers of at least 0 that sum to 1.")
+        return weights.astype(np.float64)
+
+
+class TCLR(_Collaborative):
+    """Target-local collaborative representation: mix each target row with its neighbours, then code it.
+
+    Use it on histogram-like features, when the target's classes form tight groups. With the source rows
+    x_j stacked as X (m x d), a target row y and its nearest other target rows y_k,
+
+        r = (1 - mu) y + mu sum_k w_k y_k
+        minimise over z:  ||r - X'z||^2 + alpha sum_j ||r - x_j||^2 z_j^2 + beta ||z||^2
+
+    and the label is the class c with the least ||r - X_c' z_c|| / ||z_c||. Each row takes O(m min(m, d)) time;
+    the model keeps all fitted rows. The paper's eq. 4 has y for r, which is a misprint, and it gives no alpha
+    or beta.
+
+    Parameters
+    ----------
+    mu : the neighbours' share, from 0 to 1.
+    weights : w, nearest first; or "decreasing" (the paper's), "equal", "increasing", or "adaptive", which weighs
+        each of three neighbours by how much nearer it is than the fourth.
+    neighbors : where neighbours are found: "features"; "pixels" (the paper's choice; 32 x 32 thumbnails, which
+        `adapt` appends to X); or the number of last columns of X that hold any second matrix.
+    alpha, beta : the weights of locality and of the ridge. beta is relative to the mean squared row length.
+    rule : "ratio", or "residual" to leave out the division by ||z_c||.
+    tol : the relative error of a code at which its solve stops.
+    preprocess : "auto", "sqrt", "zscore", "unit" or None.
+    random_state : unused, as the fit is deterministic.
+
+    References
+    ----------
+    Tang, Chen, Chen and Ye, "Domain adaptation image classification based on target local-neighbor
+    geometrical information", 2017.
+    """
+
+    def __init__(
+        self,
+        mu: float = 0.375,
+        weights: Any = "decreasing",
+        neighbors: str | int = "features",
+        alpha: float = 3.0,
+        beta: float = 0.1,
+        rule: str = "ratio",
+        tol: float = 1e-3,
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class TCNNR(_Collaborative):
+    """`TCLR` with one neighbour, which alone anchors the locality term.
+
+    A reconstruction of Tang, Ye, Liu et al. (2016) from its description in the TCLR paper.
+    """
+
+    _anchor_on_neighbour = True
+
+    def __init__(
+        self,
+        mu: float = 0.375,
+        neighbors: str | int = "features",
+        alpha: float = 3.0,
+        beta: float = 0.1,
+        rule: str = "ratio",
+        tol: float = 1e-3,
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class CNRC(_Collaborative):
+    """`TCLR` with no neighbours (mu = 0). Waqas, Zhang and Zhang, 2013."""
+
+    def __init__(
+        self,
+        alpha: float = 3.0,
+        beta: float = 0.1,
+        rule: str = "ratio",
+        tol: float = 1e-3,
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class CR(_Collaborative):
+    """`TCLR` with no neighbours and no locality (mu = alpha = 0). Zhang, Yang and Feng, 2011."""
+
+    def __init__(
+        self,
+        beta: float = 6.0,
+        rule: str = "ratio",
+        tol: float = 1e-3,
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())

@@ -1,0 +1,270 @@
+"""Dictionary coding: SC, GraphSC, TSC, LLC, LapLLC and LMLLC are one objective."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import eigsh
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from acclimate.errors import check_choice
+from acclimate.methods.base import Representation, check_number
+from acclimate.methods.budget import check_budget
+from acclimate.methods.classifiers import fit_head
+from acclimate.methods.preprocessing import Scaled, scale_domains
+from acclimate.methods.subspace.projections import joint_pca
+from acclimate.methods.table import method_name
+from acclimate.methods.task import Task
+from acclimate.model.dictionary import DictionaryCoder
+from acclimate.model.parts import Step
+from acclimate.model.predictor import Predictor
+from acclimate.model.steps import LinearMap, UnitLength
+from acclimate.numerics.coding import PENALTIES, Coupling, locality, penalty_cost, solve_codes, update_dictionary
+from acclimate.numerics.neighbours import nearest_others, neighbour_graph
+from acclimate.numerics.rows import content_order, domain_contrast, squared_lengths, unit_rows
+
+
+class _Dictionary(Representation):
+    """The variants that lack a parameter keep its neutral value here."""
+
+    n_atoms: int
+    penalty: str = "l1"
+    lam: float
+    sigma: float = 1.0
+    gamma: float = 0.0
+    n_neighbors: int = 1
+    mu: float = 0.0
+    variance: float | None
+    max_iter: int
+    tol: float
+    classifier: Any
+    preprocess: str | None
+    random_state: int | None
+
+    def _fit(self, task: Task) -> Predictor:
+        self._check_params()
+        n = len(task.Xs) + len(task.Xt)
+        operations = 2.0 * n * n * task.Xs.shape[1]
+        check_budget(f"{method_name(self)} on {n:,} rows", operations=operations, alternative="auto, tca or sa")
+
+        scaled = self._reduce(scale_domains(task, self.preprocess, unit=True))
+        X = np.vstack([scaled.Xs, scaled.Xt])
+        order = content_order(X)  # k-means draws rows by position.
+        X = X[order].astype(np.float32 if self.tol >= 1e-4 else np.float64)
+        e = domain_contrast(len(scaled.Xs), len(scaled.Xt))[order].astype(X.dtype)
+        atoms, codes = self.learn(X, self.initial_atoms(X), self.coupling(X, e))
+
+        self.components_, self.codes_ = atoms, codes[np.argsort(order)]
+        Zs, Zt = np.split(unit_rows(self.codes_.astype(np.float64)), [len(scaled.Xs)])
+
+        def coder(own_e: float) -> list[Step]:
+            pull = -self.mu * own_e * (e @ codes)
+            settings = self.penalty, self.lam, self.sigma, self.gamma, self.n_neighbors
+            return [DictionaryCoder(atoms, X, codes, *settings, pull, self.tol), UnitLength()]
+
+        return Predictor(
+            scaled.source_steps + coder(1 / len(Zs)),
+            scaled.target_steps + coder(-1 / len(Zt)),
+            fit_head(self.classifier, *task.training_set(Zs, Zt), task.n_classes),
+        )
+
+    def initial_atoms(self, X: np.ndarray) -> np.ndarray:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Number of distinct clusters")  # Repeated atoms do no harm.
+            atoms = KMeans(min(self.n_atoms, len(X)), n_init=1, random_state=self.random_state).fit(X).cluster_centers_
+        return atoms / np.maximum(1, np.linalg.norm(atoms, axis=1, keepdims=True))
+
+    def coupling(self, X: np.ndarray, e: np.ndarray) -> Coupling | None:
+        if not self.gamma:
+            return Coupling(sparse.csr_array((len(X), len(X)), dtype=X.dtype), 0.0, self.mu, e) if self.mu else None
+        graph = neighbour_graph(nearest_others(X, self.n_neighbors)[0])
+        laplacian = self.gamma * (sparse.diags_array(graph.sum(axis=1)) - graph)
+        start = np.random.default_rng(0).normal(size=len(X))
+        norm = 1.01 * float(eigsh(laplacian, 1, which="LA", v0=start, tol=1e-3, return_eigenvectors=False)[0])
+        return Coupling(laplacian.astype(X.dtype), norm, self.mu, e)
+
+    def learn(self, X: np.ndarray, atoms: np.ndarray, coupling: Coupling | None) -> tuple[np.ndarray, np.ndarray]:
+        """Alternate code and dictionary steps, ending on codes so that the two match."""
+        history, codes, energy = [], np.empty(0), float(squared_lengths(X).sum(dtype=np.float64))
+        for done in range(self.max_iter):
+            if done:
+                atoms = update_dictionary(atoms, X, codes)
+            G, H, w = atoms @ atoms.T, X @ atoms.T, locality(X, atoms, self.penalty, self.sigma)
+            codes, converged = solve_codes(G, H, w, self.lam, self.penalty, self.tol, coupling, codes if done else None)
+            error = energy + float(np.sum(codes * (codes @ G - 2 * H), dtype=np.float64))
+            history.append(
+                error + self.lam * penalty_cost(codes, w, self.penalty) + (coupling.cost(codes) if coupling else 0)
+            )
+        if not converged:
+            warnings.warn(f"{method_name(self)}: the last codes did not reach tol.", ConvergenceWarning, stacklevel=2)
+        self.objective_history_, self.n_iter_ = np.array(history), self.max_iter
+        return atoms, codes
+
+    def _reduce(self, scaled: Scaled) -> Scaled:
+        if self.variance is None:
+            return scaled
+        # The mean is not subtracted: on pixels it carries much of what the atoms should model.
+        return scaled.then([LinearMap(joint_pca(scaled, self.variance)[1]), UnitLength()])
+
+    def _check_params(self) -> None:
+        check_choice("penalty", self.penalty, PENALTIES)
+        for name in ("n_atoms", "n_neighbors", "max_iter"):
+            check_number(name, getattr(self, name), 1, whole=True)
+        for name in ("lam", "sigma", "tol"):
+            check_number(name, getattr(self, name), 0, above=True)
+        for name in ("gamma", "mu"):
+            check_number(name, getattr(self, name), 0)
+        if self.variance is not None:
+            check_number("variance", self.variance, 0, 1, above=True)
+
+
+class LMLLC(_Dictionary):
+    """Transfer locality-constrained coding: one dictionary for both domains, then a classifier on the codes.
+
+    For all rows X (n x d), atoms B (k x d) no longer than 1, and codes Z (n x k),
+
+        minimise  ||X - Z B||^2 + lam P(Z) + gamma tr(Z'LZ) + mu ||Z'e||^2
+
+    where L is the Laplacian of the rows' neighbour graph and Z'e is the difference of the domains' mean codes.
+    Time is O(n^2 d) for the graph and O(n k^2) a solver step; the model keeps all fitted rows and codes.
+    The paper's equations were not available, so this is a reconstruction from its prose.
+
+    Parameters
+    ----------
+    n_atoms : k.
+    penalty : P. With w_ij = exp(||x_i - b_j|| / sigma): "local-l1" is sum w |z|, "local-l2" is sum (w z)^2
+        with codes that sum to 1, and "l1" is sum |z|.
+    lam, gamma, mu : the weights of the penalty, the graph and the mean discrepancy.
+    sigma : the distance over which an atom's price grows by a factor e.
+    n_neighbors : neighbours in the graph.
+    variance : the share of variance that a first PCA keeps; None skips it.
+    max_iter, tol : rounds, and the relative gradient at which a code step stops.
+    classifier : "logistic", "1nn", "svm", "rbf-svm", or any scikit-learn classifier.
+    preprocess : "auto", "sqrt", "zscore", "unit" or None.
+    random_state : seeds the k-means that gives the first atoms.
+
+    Attributes
+    ----------
+    components_ : the atoms. codes_ : the codes of the source rows, then of the target rows.
+    objective_history_ : the objective after each round.
+
+    References
+    ----------
+    Meng, Shen, Li and Hu, on transfer locality-constrained linear coding.
+    """
+
+    def __init__(
+        self,
+        n_atoms: int = 128,
+        penalty: str = "local-l1",
+        lam: float = 0.01,
+        sigma: float = 1.0,
+        gamma: float = 1.0,
+        n_neighbors: int = 5,
+        mu: float = 1e5,
+        variance: float | None = 0.98,
+        max_iter: int = 10,
+        tol: float = 3e-3,
+        classifier: Any = "logistic",
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class LapLLC(_Dictionary):
+    """`LMLLC` without the mean discrepancy (mu = 0)."""
+
+    def __init__(
+        self,
+        n_atoms: int = 128,
+        penalty: str = "local-l1",
+        lam: float = 0.01,
+        sigma: float = 1.0,
+        gamma: float = 1.0,
+        n_neighbors: int = 5,
+        variance: float | None = 0.98,
+        max_iter: int = 10,
+        tol: float = 3e-3,
+        classifier: Any = "logistic",
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class LLC(_Dictionary):
+    """`LMLLC` with neither graph nor mean discrepancy, and the penalty of Wang et al., 2010."""
+
+    def __init__(
+        self,
+        n_atoms: int = 128,
+        penalty: str = "local-l2",
+        lam: float = 0.01,
+        sigma: float = 1.0,
+        variance: float | None = 0.98,
+        max_iter: int = 10,
+        tol: float = 3e-3,
+        classifier: Any = "logistic",
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class TSC(_Dictionary):
+    """Transfer sparse coding: `LMLLC` with the plain L1 penalty. Long et al., 2013."""
+
+    def __init__(
+        self,
+        n_atoms: int = 128,
+        lam: float = 0.1,
+        gamma: float = 1.0,
+        n_neighbors: int = 5,
+        mu: float = 1e5,
+        variance: float | None = 0.98,
+        max_iter: int = 10,
+        tol: float = 3e-3,
+        classifier: Any = "logistic",
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class GraphSC(_Dictionary):
+    """`TSC` without the mean discrepancy. Zheng et al., 2011."""
+
+    def __init__(
+        self,
+        n_atoms: int = 128,
+        lam: float = 0.1,
+        gamma: float = 1.0,
+        n_neighbors: int = 5,
+        variance: float | None = 0.98,
+        max_iter: int = 10,
+        tol: float = 3e-3,
+        classifier: Any = "logistic",
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class SC(_Dictionary):
+    """Sparse coding: `TSC` with neither graph nor mean discrepancy. Lee, Battle, Raina and Ng, 2007."""
+
+    def __init__(
+        self,
+        n_atoms: int = 128,
+        lam: float = 0.1,
+        variance: float | None = 0.98,
+        max_iter: int = 10,
+        tol: float = 3e-3,
+        classifier: Any = "logistic",
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())

@@ -1,0 +1,58 @@
+"""The per-domain scaling that the published methods expect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from acclimate.errors import check_choice
+from acclimate.methods.task import Task
+from acclimate.model.parts import Step, run_steps
+from acclimate.model.steps import SquareRoot, Standardise, UnitLength, UnitSum
+from acclimate.numerics.rows import column_deviations, column_means, nonzero
+
+PROTOCOLS = ("auto", "sqrt", "zscore", "unit", None)
+# Fewer target rows than this say too little about the target's mean and spread, so the source's are used.
+_ROWS_FOR_STATISTICS = 10
+
+
+@dataclass(frozen=True)
+class Scaled:
+    Xs: np.ndarray
+    Xt: np.ndarray
+    source_steps: list[Step]
+    target_steps: list[Step]
+
+    def then(self, source: list[Step], target: list[Step] | None = None) -> "Scaled":
+        """Apply further steps; the same to both domains unless the target's are given."""
+        target = source if target is None else target
+        Xs, Xt = run_steps(source, self.Xs), run_steps(target, self.Xt)
+        return Scaled(Xs, Xt, self.source_steps + source, self.target_steps + target)
+
+
+def scale_domains(task: Task, protocol: str | None, *, unit: bool) -> Scaled:
+    """
+    - "auto": divide each row by its sum (by its length, if features can be negative), then z-score each domain.
+    - "sqrt": the same, with a square root before the z-scores.
+    - "zscore": only the z-scores. "unit": only unit-length rows. None: nothing.
+
+    With `unit`, z-scored rows are then scaled to unit length.
+    """
+    check_choice("preprocess", protocol, PROTOCOLS)
+    raw = Scaled(task.Xs, task.Xt, [], [])
+    if protocol in (None, "unit"):
+        return raw.then([UnitLength()] if protocol else [])
+    rows: list[Step] = []
+    if protocol != "zscore":
+        rows.append(UnitSum() if min(task.Xs.min(), task.Xt.min()) >= 0 else UnitLength())
+    if protocol == "sqrt":
+        rows.append(SquareRoot())
+    last: list[Step] = [UnitLength()] if unit else []
+    source = target = _z_scores(run_steps(rows, task.Xs))
+    if len(task.Xt) >= _ROWS_FOR_STATISTICS or task.Xs.shape[1] != task.Xt.shape[1]:
+        target = _z_scores(run_steps(rows, task.Xt))
+    return raw.then([*rows, source, *last], [*rows, target, *last])
+
+
+def _z_scores(X: np.ndarray) -> Standardise:
+    mean = column_means(X)
+    return Standardise(mean, nonzero(column_deviations(X, mean)))

@@ -1,0 +1,1 @@
+"""Methods that map both domains into one subspace, then classify there."""

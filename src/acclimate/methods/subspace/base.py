@@ -1,0 +1,39 @@
+"""What the subspace methods share: scale, map, classify."""
+
+from typing import Any, ClassVar
+
+from acclimate.methods.base import Representation
+from acclimate.methods.classifiers import fit_head
+from acclimate.methods.preprocessing import Scaled, scale_domains
+from acclimate.methods.task import Task
+from acclimate.model.parts import Step, run_steps
+from acclimate.model.predictor import Predictor
+
+Maps = tuple[list[Step], list[Step]]
+
+
+class SubspaceMethod(Representation):
+    """Every such method also takes these parameters.
+
+    Parameters
+    ----------
+    classifier : "1nn", "logistic", "svm", "rbf-svm", or any scikit-learn classifier. It is fitted on the mapped
+        source, plus any labelled target rows.
+    preprocess : "auto", "sqrt", "zscore", "unit" or None.
+    random_state : unused, as the fit is deterministic.
+    """
+
+    classifier: Any
+    preprocess: str | None
+    _unit_input: ClassVar[bool] = False
+
+    def _maps(self, task: Task, scaled: Scaled) -> Maps:
+        """The source's steps and the target's."""
+        raise NotImplementedError
+
+    def _fit(self, task: Task) -> Predictor:
+        scaled = scale_domains(task, self.preprocess, unit=self._unit_input)
+        source, target = self._maps(task, scaled)
+        labelled = run_steps(target, scaled.Xt[task.labelled]) if len(task.labelled) else None
+        head = fit_head(self.classifier, *task.joined(run_steps(source, scaled.Xs), labelled), task.n_classes)
+        return Predictor(scaled.source_steps + source, scaled.target_steps + target, head)

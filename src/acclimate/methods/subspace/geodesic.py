@@ -1,0 +1,109 @@
+"""Methods that follow the path from the source's subspace to the target's: GFK and SGF."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.cross_decomposition import PLSRegression
+
+from acclimate.methods.base import check_number
+from acclimate.methods.preprocessing import Scaled
+from acclimate.methods.subspace.base import Maps, SubspaceMethod
+from acclimate.methods.subspace.projections import joint_pca, own_axes
+from acclimate.methods.task import Task
+from acclimate.model.parts import Step
+from acclimate.model.steps import LinearMap, Standardise, UnitLength
+from acclimate.numerics.geodesic import agreeing_dimension, flow_factor, sample_path
+
+
+class _Geodesic(SubspaceMethod):
+    n_components: int | str
+
+    def _ends(self, scaled: Scaled) -> tuple[np.ndarray, np.ndarray]:
+        if self.n_components == "auto":
+            most = max(1, scaled.Xs.shape[1] // 2)
+            Ps, Pt = own_axes(scaled.Xs, most), own_axes(scaled.Xt, most)
+            k = agreeing_dimension(Ps, Pt, joint_pca(scaled, most)[1])
+        else:
+            check_number("n_components", self.n_components, 1, whole=True)
+            Ps, Pt = (own_axes(X, int(self.n_components)) for X in (scaled.Xs, scaled.Xt))
+            k = min(Ps.shape[1], Pt.shape[1])
+        self.n_components_ = k
+        return Ps[:, :k], Pt[:, :k]
+
+
+class GFK(_Geodesic):
+    """Geodesic flow kernel: the inner product averaged over every subspace between the two domains' own.
+
+    Rows map to X W, where W W' is the integral of the projections along the path. O(n d^2) time.
+    See `SubspaceMethod`.
+
+    Parameters
+    ----------
+    n_components : the subspaces' dimension; "auto" chooses it by the subspace disagreement measure.
+    normalize : scale the mapped rows to unit length.
+
+    References
+    ----------
+    Gong, Shi, Sha and Grauman, "Geodesic flow kernel for unsupervised domain adaptation", 2012.
+    """
+
+    normalize: bool
+
+    def __init__(
+        self,
+        n_components: int | str = 20,
+        normalize: bool = False,
+        classifier: Any = "1nn",
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _maps(self, task: Task, scaled: Scaled) -> Maps:
+        steps: list[Step] = [LinearMap(flow_factor(*self._ends(scaled)))]
+        if self.normalize:
+            steps.append(UnitLength())
+        return steps, steps
+
+
+class SGF(_Geodesic):
+    """Sampled geodesic flow: projections onto evenly spaced subspaces along the path, side by side.
+
+    O(n d^2) time. A reconstruction: the article was not available. See `SubspaceMethod`.
+
+    Parameters
+    ----------
+    n_components : as for `GFK`.
+    n_subspaces : how many, both ends included.
+    pls_components : if set, partial least squares on the source labels then reduces to this many.
+
+    References
+    ----------
+    Gopalan, Li and Chellappa, "Domain adaptation for object recognition: an unsupervised approach", 2011.
+    """
+
+    n_subspaces: int
+    pls_components: int | None
+
+    def __init__(
+        self,
+        n_components: int | str = 20,
+        n_subspaces: int = 10,
+        pls_components: int | None = None,
+        classifier: Any = "1nn",
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _maps(self, task: Task, scaled: Scaled) -> Maps:
+        check_number("n_subspaces", self.n_subspaces, 2, whole=True)
+        path = sample_path(*self._ends(scaled), self.n_subspaces)
+        steps: list[Step] = [LinearMap(path)]
+        if self.pls_components is not None:
+            check_number("pls_components", self.pls_components, 1, whole=True)
+            Z = scaled.Xs @ path
+            pls = PLSRegression(min(self.pls_components, int(np.linalg.matrix_rank(Z))), scale=False, max_iter=5000)
+            pls.fit(Z, np.eye(task.n_classes)[task.ys])
+            steps += [Standardise(Z.mean(axis=0)), LinearMap(pls.x_rotations_)]
+        return steps, steps

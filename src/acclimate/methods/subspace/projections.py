@@ -1,0 +1,181 @@
+"""Methods built on principal axes and covariances: PCA, SA, CORAL and TSL."""
+
+from typing import Any
+
+import numpy as np
+
+from acclimate.methods.base import check_number
+from acclimate.methods.budget import check_budget
+from acclimate.methods.preprocessing import Scaled
+from acclimate.methods.subspace.base import Maps, SubspaceMethod
+from acclimate.methods.task import Task
+from acclimate.model.parts import Step
+from acclimate.model.steps import LinearMap, LowRankUpdate, Standardise, UnitLength
+from acclimate.numerics.density import transfer_subspace
+from acclimate.numerics.eigen import principal_axes
+from acclimate.numerics.rows import column_means, domain_contrast
+
+_OPERATIONS_A_PAIR = 300  # in one evaluation of TSL's divergence, with its exponential
+
+
+def joint_pca(scaled: Scaled, size: float) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and axes of both domains together. `size` is a count, or if a float, a share of the variance."""
+    parts = [scaled.Xs, scaled.Xt]
+    mean = np.average([column_means(X) for X in parts], axis=0, weights=[len(X) for X in parts])
+    if not isinstance(size, float):
+        return mean, principal_axes(parts, mean, size)[1]
+    values, axes = principal_axes(parts, mean)
+    return mean, axes[:, : 1 + np.searchsorted(np.cumsum(values), size * values.sum())]
+
+
+def own_axes(X: np.ndarray, k: int | None) -> np.ndarray:
+    return principal_axes([X], column_means(X), k)[1]
+
+
+class PCA(SubspaceMethod):
+    """Principal components of both domains together. O(n d^2) time. See `SubspaceMethod`.
+
+    Parameters
+    ----------
+    n_components : a count, or a share of the variance such as 0.98.
+    """
+
+    n_components: float
+
+    def __init__(
+        self,
+        n_components: float = 30,
+        classifier: Any = "1nn",
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _maps(self, task: Task, scaled: Scaled) -> Maps:
+        if isinstance(self.n_components, float):
+            check_number("n_components", self.n_components, 0, 1, above=True)
+        else:
+            check_number("n_components", self.n_components, 1, whole=True)
+        mean, axes = joint_pca(scaled, self.n_components)
+        steps = [Standardise(mean), LinearMap(axes)]
+        return steps, steps
+
+
+class SA(SubspaceMethod):
+    """Subspace alignment: the source's principal axes Ps are turned towards the target's, Pt.
+
+    Centred rows map to Xs Ps (Ps'Pt) and Xt Pt. O(n d^2) time. See `SubspaceMethod`.
+
+    References
+    ----------
+    Fernando, Habrard, Sebban and Tuytelaars, "Unsupervised visual domain adaptation using subspace alignment", 2013.
+    """
+
+    n_components: int
+
+    def __init__(
+        self,
+        n_components: int = 30,
+        classifier: Any = "1nn",
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _maps(self, task: Task, scaled: Scaled) -> Maps:
+        check_number("n_components", self.n_components, 1, whole=True)
+        Ps, Pt = (own_axes(X, self.n_components) for X in (scaled.Xs, scaled.Xt))
+        return (
+            [Standardise(column_means(scaled.Xs)), LinearMap(Ps @ (Ps.T @ Pt))],
+            [Standardise(column_means(scaled.Xt)), LinearMap(Pt)],
+        )
+
+
+class CORAL(SubspaceMethod):
+    """Correlation alignment: the centred source is given the target's covariance.
+
+    With C = cov(X) + lam I for each domain, the source maps to Xs Cs^(-1/2) Ct^(1/2). It suits a linear
+    classifier. O(n d min(n, d)) time. See `SubspaceMethod`.
+
+    Parameters
+    ----------
+    lam : the ridge on both covariances.
+    normalize : scale the mapped rows to unit length.
+
+    References
+    ----------
+    Sun, Feng and Saenko, "Return of frustratingly easy domain adaptation", 2016.
+    """
+
+    lam: float
+    normalize: bool
+
+    def __init__(
+        self,
+        lam: float = 1.0,
+        normalize: bool = True,
+        classifier: Any = "logistic",
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _maps(self, task: Task, scaled: Scaled) -> Maps:
+        check_number("lam", self.lam, 0, above=True)
+        mean_s, mean_t = column_means(scaled.Xs), column_means(scaled.Xt)
+        last: list[Step] = [UnitLength()] if self.normalize else []
+        whiten, colour = self._power(scaled.Xs, mean_s, -0.5), self._power(scaled.Xt, mean_t, 0.5)
+        return [Standardise(mean_s), whiten, colour, *last], [Standardise(mean_t), *last]
+
+    def _power(self, X: np.ndarray, mean: np.ndarray, exponent: float) -> Step:
+        values, axes = principal_axes([X], mean)
+        rest = self.lam**exponent
+        change = axes * ((values / max(len(X) - 1, 1) + self.lam) ** exponent - rest)
+        if 2 * len(values) < len(axes):
+            return LowRankUpdate(rest, axes, change.T)
+        return LinearMap(rest * np.eye(len(axes)) + axes @ change.T)
+
+
+class TSL(SubspaceMethod):
+    """Transfer subspace learning: PCA, moved to bring the domains' kernel density estimates together.
+
+    For Z = X W with orthonormal W, it minimises -||Z||^2 / v0 + lam Div / Div0, where Div is the integrated
+    squared difference of the two densities and v0, Div0 are the starting values. O(n^2 k) time a step, and O(n d)
+    memory. A reconstruction: the article was not available. See `SubspaceMethod`.
+
+    Attributes
+    ----------
+    objective_history_ : the objective at the start and after each step.
+
+    References
+    ----------
+    Si, Tao and Geng, "Bregman divergence-based regularization for transfer subspace learning", 2010.
+    """
+
+    n_components: int
+    lam: float
+    max_iter: int
+
+    def __init__(
+        self,
+        n_components: int = 30,
+        lam: float = 1.0,
+        max_iter: int = 10,
+        classifier: Any = "1nn",
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _maps(self, task: Task, scaled: Scaled) -> Maps:
+        check_number("n_components", self.n_components, 1, whole=True)
+        check_number("max_iter", self.max_iter, 1, whole=True)
+        check_number("lam", self.lam, 0)
+        e = domain_contrast(len(scaled.Xs), len(scaled.Xt))
+        operations = 2.0 * self.max_iter * _OPERATIONS_A_PAIR * len(e) ** 2
+        check_budget(f"tsl on {len(e):,} rows", operations=operations, alternative="tca or sa")
+        mean, start = joint_pca(scaled, self.n_components)
+        axes, history = transfer_subspace(np.vstack([scaled.Xs, scaled.Xt]) - mean, e, start, self.lam, self.max_iter)
+        self.objective_history_, self.n_iter_ = np.array(history), len(history)
+        steps = [Standardise(mean), LinearMap(axes)]
+        return steps, steps

@@ -1,0 +1,89 @@
+"""Collaborative codes, for many rows at once.
+
+For source rows X (m x d), a row r to reconstruct and an anchor q, the code z solves
+
+    (X X' + diag(delta)) z = X r,      delta_j = alpha ||q - x_j||^2 + beta.
+
+delta differs for every row, but lies near one value c. So (X X' + c I)^-1, found once, preconditions them all.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from acclimate.numerics.conjugate import conjugate_gradients, inner
+from acclimate.numerics.rows import scatter, squared_lengths
+
+_MOST_STEPS = 60
+_WORTH_FLOAT32 = 2**15  # numbers in X
+# float32 has 7 digits; a system whose condition may pass this leaves too few of them.
+_FLOAT32_CONDITION = 2e3
+
+
+class CollaborativeSolver:
+    def __init__(self, X: np.ndarray, alpha: float, beta: float, typical_delta: float, tol: float) -> None:
+        condition = float(squared_lengths(X).sum()) / typical_delta
+        single = X.size > _WORTH_FLOAT32 and tol >= 1e-5 and condition < _FLOAT32_CONDITION * max(1, len(X) / 500)
+        self.X: np.ndarray = X.astype(np.float32 if single else np.float64, copy=False)
+        self._lengths = squared_lengths(self.X)
+        self._alpha, self._beta, self._shift, self._tol = alpha, beta, typical_delta, tol
+        # With many more rows than features, Woodbury's identity avoids the m x m matrix.
+        self._dense = len(X) < 2 * X.shape[1]
+        self._gram = self.X @ self.X.T if self._dense else scatter(self.X)
+        shifted = self._gram.copy()
+        shifted[np.diag_indices_from(shifted)] += typical_delta
+        if self._dense:
+            self._inverse = _inverse(shifted)
+        else:
+            self._half = self.X @ np.linalg.inv(np.linalg.cholesky(shifted)).T.astype(self.X.dtype)
+
+    def codes(self, R: np.ndarray, Q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The codes, and the products R X'."""
+        right = R.astype(self.X.dtype) @ self.X.T
+        excess = (right if Q is R else Q.astype(self.X.dtype) @ self.X.T) * (-2 * self._alpha)
+        excess += self._alpha * self._lengths
+        excess += (self._alpha * squared_lengths(Q)).astype(excess.dtype)[:, None]
+        np.maximum(excess, 0, out=excess)
+        excess += self._beta - self._shift
+
+        def goal(Z: np.ndarray) -> np.ndarray:
+            # The system's eigenvalues are at least delta, so this bounds the code's relative error by about tol.
+            return (self._tol * self._shift) ** 2 * inner(Z, Z, by_row=True)
+
+        Z, converged = conjugate_gradients(
+            lambda P: excess * P, self._precondition, right, goal=goal, max_iter=_MOST_STEPS, by_row=True, split=True
+        )
+        for row in np.flatnonzero(~converged):
+            Z[row] = self._solve_directly(R[row], np.maximum(excess[row] + np.float64(self._shift), self._beta))
+        return Z, right
+
+    def class_errors(self, R: np.ndarray, Q: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """||r - X_c' z_c|| and ||z_c|| for each class c, whose rows are bounds[c] to bounds[c + 1]."""
+        Z, right = self.codes(R, Q)
+        errors, sizes = np.zeros((2, len(R), len(bounds) - 1))
+        for c, rows in enumerate(map(slice, bounds[:-1], bounds[1:])):
+            codes = Z[:, rows]
+            if self._dense:
+                rebuilt = np.vecdot(codes @ self._gram[rows, rows], codes)
+            else:
+                rebuilt = squared_lengths(codes @ self.X[rows])
+            errors[:, c], sizes[:, c] = rebuilt - 2 * np.vecdot(codes, right[:, rows]), squared_lengths(codes)
+        return np.sqrt(np.maximum(errors + squared_lengths(R)[:, None], 0)), np.sqrt(sizes)
+
+    def _precondition(self, V: np.ndarray) -> np.ndarray:
+        return V @ self._inverse if self._dense else (V - (V @ self._half) @ self._half.T) / self._shift
+
+    def _solve_directly(self, r: np.ndarray, delta: np.ndarray) -> np.ndarray:
+        X = self.X.astype(np.float64)
+        if len(X) <= X.shape[1]:
+            return np.linalg.solve(X @ X.T + np.diag(delta), X @ r)
+        weighted = X / delta[:, None]
+        return weighted @ np.linalg.solve(np.eye(X.shape[1]) + X.T @ weighted, r)
+
+
+def _inverse(positive_definite: np.ndarray) -> np.ndarray:
+    """NumPy's inverse would widen float32 and ignore the symmetry, at five times the cost."""
+    invert = linalg.get_lapack_funcs("potri", (positive_definite,))
+    lower, _ = invert(linalg.cholesky(positive_definite.T, lower=True, check_finite=False), lower=True)
+    whole = lower + lower.T
+    whole[np.diag_indices_from(whole)] /= 2
+    return whole

@@ -1,0 +1,56 @@
+"""Preconditioned conjugate gradients on a whole matrix of unknowns."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+
+def inner(A: np.ndarray, B: np.ndarray, *, by_row: bool) -> np.ndarray:
+    """A column of row-wise inner products, or one for the whole matrices; either broadcasts over rows."""
+    products = np.vecdot(A, B)[:, None]
+    return products if by_row else products.sum(keepdims=True)
+
+
+def conjugate_gradients(
+    operator: Callable[[np.ndarray], np.ndarray],
+    precondition: Callable[[np.ndarray], np.ndarray],
+    right: np.ndarray,
+    *,
+    goal: Callable[[np.ndarray], np.ndarray],
+    max_iter: int,
+    by_row: bool,
+    split: bool = False,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Solve A Z = right from zero, until the squared residual is at most `goal(Z)`. Returns Z and success.
+
+    With `by_row`, each row is its own system, with its own step sizes and stop.
+    `precondition` applies the inverse of some M. With `split`, `operator` applies only A - M: the product of
+    M with the search direction follows from the residuals, which saves a matrix product a step.
+    """
+    solution, residual = np.zeros_like(right), right.copy()
+    direction, m_direction = np.zeros_like(right), np.zeros_like(right)
+    previous = np.ones((1, 1), dtype=right.dtype)
+    for done in range(max_iter + 1):
+        active = inner(residual, residual, by_row=by_row) > goal(solution)
+        if done == max_iter or not active.any():
+            break
+        preconditioned = precondition(residual)
+        current = inner(residual, preconditioned, by_row=by_row)
+        carry = _ratio(current, previous, active)
+        direction *= carry
+        direction += preconditioned
+        image = operator(direction)
+        if split:
+            m_direction *= carry
+            m_direction += residual
+            image += m_direction
+        step = _ratio(current, inner(direction, image, by_row=by_row), active)
+        solution += np.multiply(step, direction, out=preconditioned)
+        image *= step
+        residual -= image
+        previous = current
+    return solution, ~active.ravel()
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray, active: np.ndarray) -> np.ndarray:
+    return np.divide(top, bottom, out=np.zeros_like(top), where=active & (bottom > 0))
