@@ -6,6 +6,7 @@ Tests compare the fast solvers with these, and benchmarks time them.
 import numpy as np
 from scipy import linalg
 from scipy.spatial.distance import cdist
+from sklearn.svm import SVC
 
 
 def unit(X):
@@ -141,3 +142,52 @@ def jgsa(Xs, ys, Xt, k, lam=1.0, mu=1.0, beta=0.1, rounds=10):
 
 def density_divergence(Z, e, bandwidth):
     return e @ np.exp(-cdist(Z, Z, "sqeuclidean") / bandwidth) @ e
+
+
+def dense_map(V, T, w, alpha, keep):
+    """W, minimising sum_ij w_ji ||v_i W - t_j||^2 + ridge ||W - keep I||^2."""
+    totals, identity = w.sum(axis=0), np.eye(V.shape[1])
+    ridge = alpha * np.mean(totals * np.sum(V * V, axis=1))
+    system = V.T @ (totals[:, None] * V) + ridge * identity
+    return linalg.solve(system, V.T @ (w.T @ T) + ridge * keep * identity, assume_a="pos")
+
+
+def fuzzy_adaptation(S, ys, T, beta=np.inf, keep=1, rounds=10):
+    """FDA with a dense map and an SVM every round. Returns the mapped source and the target's labels."""
+    previous = None
+    for _ in range(rounds):
+        V = np.array([S[ys == c].mean(axis=0) for c in np.unique(ys)])
+        d = cdist(T, V, "sqeuclidean")
+        phi = beta * (d.max() + d.min())
+        u = (1 / d) / (np.sum(1 / d, axis=1, keepdims=True) + 1 / phi)
+        winner = np.where(d.min(axis=1) > phi, -1, d.argmin(axis=1))
+        if np.array_equal(winner, previous):
+            break
+        previous = winner
+        S = S @ dense_map(V, T, u**2 * (winner[:, None] == np.arange(len(V))), 0.01, keep)
+        labels = SVC(kernel="linear", C=2 / T.var(axis=0).sum(), class_weight="balanced").fit(S, ys).predict(T)
+    return S, labels
+
+
+def similarity_objective(S, KA, KB, F0, same, bounds, lam):
+    learned = KA @ S @ KB
+    F = F0 + learned
+    return np.sum(S * learned) / 2 + lam * np.sum(
+        (F - np.where(same, np.maximum(F, bounds[1]), np.minimum(F, bounds[0]))) ** 2
+    )
+
+
+def bregman_projections(KA, KB, F0, same, bounds, lam, tol=0.01, max_steps=10**6):
+    """ARC-t's S, by projecting onto the most violated constraint until none is violated by more than tol."""
+    side = np.where(same, 1.0, -1.0)
+    shortfall = np.where(same, bounds[1], bounds[0]) - F0  # less the slack, as it grows
+    S, violations = np.zeros_like(F0), np.empty_like(F0)
+    for _ in range(max_steps):
+        i, j = np.unravel_index(np.multiply(side, shortfall, out=violations).argmax(), F0.shape)
+        if violations[i, j] < tol:
+            break
+        step = shortfall[i, j] / (KA[i, i] * KB[j, j] + 1 / (2 * lam))
+        S[i, j] += step
+        linalg.blas.dger(-step, KB[j], KA[i], a=shortfall.T, overwrite_a=True)
+        shortfall[i, j] -= step / (2 * lam)
+    return S

@@ -34,10 +34,11 @@ def test_matches_one_direct_solve_a_row(name, settings, seed, width):
     np.testing.assert_allclose(scores(name, *data), literal.collaborative_scores(*data, **settings), rtol=1e-6)
 
 
-@pytest.mark.parametrize("width", [130, 400])
+@pytest.mark.parametrize("width", [300, 600])
 @pytest.mark.parametrize("alpha, beta", [(3, 0.1), (1e-4, 1e-4)])
 def test_the_default_tolerance_keeps_the_scores(width, alpha, beta):
-    data = problem(width=width, per_class=90)
+    Xs, ys, Xt = problem(width=width, per_class=300)  # large enough for float32
+    data = Xs, ys, Xt[::45]
     exact = literal.collaborative_scores(*data, alpha=alpha, beta=beta)
     np.testing.assert_allclose(
         scores("tclr", *data, tol=acclimate.TCLR().tol, alpha=alpha, beta=beta), exact, rtol=1e-2

@@ -7,6 +7,7 @@ from sklearn.decomposition import PCA
 
 from acclimate.numerics import neighbours
 from acclimate.numerics.eigen import principal_axes
+from acclimate.numerics.positive import square_root
 from acclimate.numerics.rows import class_means, ranks_in_class
 
 seeds = st.integers(0, 10_000)
@@ -42,3 +43,22 @@ def test_class_statistics_match_loops(seed):
     assert ranks_in_class(labels, merit).tolist() == [
         np.sum((labels == c) & (merit > m)) for c, m in zip(labels, merit, strict=True)
     ]
+
+
+@given(seeds, st.floats(-3, 3), st.booleans(), st.sampled_from([1e-3, 1e-9]))
+def test_square_roots_reach_their_tolerance(seed, log_ridge, inverted, tol):
+    X, ridge = np.random.default_rng(seed).normal(size=(5, 8)), 10**log_ridge
+    values, vectors = np.linalg.eigh(X.T @ X + ridge * np.eye(8))
+    root = square_root(X.T @ X, ridge, inverted=inverted, tol=tol)
+    np.testing.assert_allclose(
+        vectors.T @ root @ vectors * values ** (0.5 if inverted else -0.5), np.eye(8), atol=5 * tol
+    )
+
+
+@pytest.mark.parametrize("shape", [(1000, 300), (300, 1000)])
+@pytest.mark.parametrize("first_scale", [1, 1e3])
+def test_large_matrices_give_the_same_axes(shape, first_scale):
+    X = np.random.default_rng(0).normal(size=shape) / np.arange(1, shape[1] + 1) + 1e3
+    X[:, 0] *= first_scale  # beyond what float32 can hold beside the other columns
+    axes = principal_axes([X], X.mean(axis=0), 10)[1]
+    np.testing.assert_allclose(np.abs(PCA(10, svd_solver="full").fit(X).components_ @ axes), np.eye(10), atol=1e-3)

@@ -114,7 +114,7 @@ def test_the_density_divergence_and_its_gradient(monkeypatch):
 
 def test_tsl_descends_over_orthonormal_maps():
     model = acclimate.TSL(n_components=3).fit(*acclimate.stack(*problem()))
-    W = model.predictor_.target_steps[-1].matrix
+    W = model.predictor_.target_steps[-2].matrix
     np.testing.assert_allclose(W.T @ W, np.eye(3), atol=1e-10)
     assert model.n_iter_ > 1 and np.all(np.diff(model.objective_history_) < 0)
 

@@ -18,6 +18,10 @@ _HOMES = {
     "methods.subspace.discrepancy": ["BDA", "JDA", "JGSA", "TCA"],
     "methods.subspace.geodesic": ["GFK", "SGF"],
     "methods.subspace.projections": ["CORAL", "PCA", "SA", "TSL"],
+    "methods.fuzzy": ["FDA"],
+    "methods.fewshot.similarity": ["ARCT", "MMF"],
+    "methods.fewshot.symmetric": ["Symm"],
+    "methods.fewshot.augmented": ["HFA"],
     "methods.source_only": ["SourceOnly"],
     "methods.table": ["make_method"],
     "methods.task": ["stack"],
@@ -43,6 +47,11 @@ if TYPE_CHECKING:
     from acclimate.methods.dictionary import TSC as TSC
     from acclimate.methods.dictionary import GraphSC as GraphSC
     from acclimate.methods.dictionary import LapLLC as LapLLC
+    from acclimate.methods.fewshot.augmented import HFA as HFA
+    from acclimate.methods.fewshot.similarity import ARCT as ARCT
+    from acclimate.methods.fewshot.similarity import MMF as MMF
+    from acclimate.methods.fewshot.symmetric import Symm as Symm
+    from acclimate.methods.fuzzy import FDA as FDA
     from acclimate.methods.source_only import SourceOnly as SourceOnly
     from acclimate.methods.subspace.discrepancy import BDA as BDA
     from acclimate.methods.subspace.discrepancy import JDA as JDA

@@ -141,6 +141,39 @@ def embed(
 
 
 @app.command()
+def bench(
+    suite: Annotated[
+        str, Argument(metavar="SUITE", help="A suite's name, or a .toml file. Leave out to list them.")
+    ] = "",
+    data: Annotated[Path | None, Option(metavar="DIR", help="The data; downloaded if absent and public.")] = None,
+    methods: Annotated[str, Option(metavar="A,B", help="Only these rows, or any other methods.")] = "",
+    out: Annotated[Path | None, Option(metavar="DIR", help="[default: bench-results/SUITE]")] = None,
+    sweep: Annotated[str, Option(metavar="PARAM=a,b,c", help="Run each value, and plot the scores.")] = "",
+    settings: Annotated[str, Option(metavar="A,B", help="Only these of the suite's settings.")] = "",
+    tasks: Annotated[str, Option(metavar="S>T,S>T", help="Only these tasks.")] = "",
+    seeds: Annotated[int | None, Option(metavar="N", min=1, help="In place of the suite's number of seeds.")] = None,
+    backbone: Annotated[str, Option(metavar="NAME", help=_BACKBONE_HELP)] = "siglip-base",
+    from_images: Annotated[bool, Option("--from-images", help="Embed even if --data has ready-made features.")] = False,
+    device: Device = "auto",
+) -> None:
+    """Run a published protocol. Run it again to resume."""
+    from acclimate.bench import runner, tables
+    from acclimate.bench.suite import SUITES, load_suite, plan
+    from acclimate.cli import printing, values
+    from acclimate.workflow.features import Runtime
+
+    if not suite:
+        printing.show_table(["Suite", "What it runs"], ([name, load_suite(name).title] for name in SUITES))
+        return
+    chosen, swept = load_suite(suite), values.parse_sweep(sweep) if sweep else None
+    jobs = plan(chosen, values.split_list(methods), values.split_list(settings), values.split_list(tasks), seeds, swept)
+    out = out or Path("bench-results", chosen.name)
+    runs = runner.run_jobs(chosen, jobs, out, data, backbone, from_images, Runtime(device, progress=True))
+    print(tables.write_results(chosen, runs, out, swept[0] if swept else None))
+    print(f"Wrote the tables to {out}", file=sys.stderr)
+
+
+@app.command()
 def methods() -> None:
     """List the methods, and when to use each."""
     from acclimate.cli import printing

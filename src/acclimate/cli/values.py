@@ -1,6 +1,7 @@
 """Option values that need more than a type."""
 
 import ast
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,16 @@ _WORDS = {"none": None, "true": True, "false": False, "inf": float("inf"), "infi
 
 def parse_params(pairs: list[str]) -> dict[str, Any]:
     return {key: parse_value(value) for key, value in map(split_pair, pairs)}
+
+
+def parse_sweep(text: str) -> tuple[str, dict[str, Any]]:
+    key, values = split_pair(text)
+    return key, {value: parse_value(value) for value in split_list(values)}
+
+
+def split_list(text: str) -> list[str]:
+    """At commas, except those inside brackets."""
+    return [item.strip() for item in re.split(r",(?![^(\[]*[)\]])", text) if item.strip()]
 
 
 def split_pair(pair: str) -> tuple[str, str]:

@@ -1,9 +1,13 @@
 """The default method."""
 
+import warnings
+
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from acclimate.errors import check_choice
 from acclimate.methods.base import Representation, check_number
+from acclimate.methods.fuzzy import FDA
 from acclimate.methods.task import Task
 from acclimate.model.heads import LinearHead, SmoothedHead
 from acclimate.model.parts import Step, run_steps
@@ -30,7 +34,8 @@ class AutoAdapt(Representation):
 
     Parameters
     ----------
-    unknown : "yes" rejects rows of classes that the source lacks. "no" and "auto" never do.
+    unknown : "yes" rejects rows of classes that the source lacks. It then always rejects some. "auto" and
+        "no" reject only if there are labelled examples of a class named "unknown".
     n_components : principal components kept.
     n_neighbors : neighbours that a target row's class probabilities are averaged with.
     shrinkage : ridge on the within-class covariance, as a multiple of its mean eigenvalue.
@@ -75,7 +80,18 @@ class AutoAdapt(Representation):
         check_number("shrinkage", self.shrinkage, 0)
         check_choice("preprocess", self.preprocess, ("auto", None))
         reduce = self._reduction(task)
-        return self._self_train(task, reduce, run_steps(reduce, task.Xs), run_steps(reduce, task.Xt), task.yt)
+        Xs, Xt = run_steps(reduce, task.Xs), run_steps(reduce, task.Xt)
+        return self._self_train(task, reduce, Xs, Xt, self._with_unknowns(task))
+
+    def _with_unknowns(self, task: Task) -> np.ndarray:
+        """The target's labels, plus the rows that `FDA` rejects. Unknown is too varied for one class mean to find."""
+        has_examples = task.unknown in task.ys and task.n_classes > 2
+        if task.unknown is None or not (self.unknown == "yes" or has_examples):
+            return task.yt
+        with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):  # A start need not settle.
+            finder = FDA(unknown="yes", classifier="logistic")._fit(task)
+        rejected = finder.scores(task.Xt).argmax(axis=1) == task.unknown
+        return np.where(rejected & (task.yt < 0), task.unknown, task.yt)
 
     def _reduction(self, task: Task) -> list[Step]:
         steps: list[Step] = []
@@ -93,7 +109,7 @@ class AutoAdapt(Representation):
         n, n_classes = len(Xt), task.n_classes
         source_means, source_counts = class_means(Xs, task.ys, n_classes)
         source_mean, target_mean = column_means(Xs), column_means(Xt)
-        fixed = given >= 0
+        fixed, named = given >= 0, np.arange(n_classes) != task.unknown
         # A target with few rows a class has few neighbours of the same class.
         k = max(1, min(self.n_neighbors, n // n_classes))
         smoothing = self.smoothing * min(1, n / n_classes / _ROWS_A_CLASS_TO_SMOOTH)
@@ -108,9 +124,11 @@ class AutoAdapt(Representation):
             centre, projection, means, present = discriminant(Z, y, n_classes, self.shrinkage)
             project: list[Step] = [Standardise(centre), LinearMap(projection), UnitLength()]
             weights = _SHARPNESS * unit_rows(means).T
+            rejected = labels == task.unknown
             bias = np.where(present, 0, -np.inf)
             logits = run_steps(project, Zt) @ weights
-            bias += crowding_bias(logits + bias, self.balance)
+            # Unknown is many classes in one, so it is not expected to be of a usual size.
+            bias[named] += crowding_bias((logits + bias)[~rejected][:, named], self.balance)
 
             own = softmax(logits + bias)
             own[fixed] = np.eye(n_classes)[given[fixed]]

@@ -48,7 +48,10 @@ class Method(ClassifierMixin, BaseEstimator):
     __metadata_request__decision_function = _ROUTED
     __metadata_request__score = _ROUTED
 
-    mixed_widths: ClassVar[bool] = False
+    @property
+    def mixed_widths(self) -> bool:
+        """Whether the source and the target may have different features."""
+        return False
 
     @property
     def label_use(self) -> LabelUse:
@@ -158,7 +161,8 @@ class Method(ClassifierMixin, BaseEstimator):
         if Xs.shape[1] != Xt.shape[1] and not self.mixed_widths:
             raise InputError(
                 f"The source has {Xs.shape[1]} features and the target {Xt.shape[1]} (the rest are NaN), but "
-                f"{method_name(self)} needs the same in both. Make both with one backbone."
+                f"{method_name(self)} needs the same in both. Make both with one backbone, "
+                "or label a few target items and use mmf, arct or hfa."
             )
         unknown = np.flatnonzero(self.classes_ == unknown_label(self.classes_))
         index = int(unknown[0]) if len(unknown) else None
@@ -172,8 +176,8 @@ class Method(ClassifierMixin, BaseEstimator):
         return self
 
     def _validate(self, X: Any, *, reset: bool, padded: bool) -> np.ndarray:
-        finite = "allow-nan" if padded else True
-        return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=finite)
+        # Padded rows are checked as each domain's padding is removed.
+        return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=not padded)
 
     def _run(self, output: str, X: Any, sample_domain: Any, allow_source: bool) -> np.ndarray:
         """Send each row through its own domain's steps."""

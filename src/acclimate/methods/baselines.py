@@ -42,6 +42,10 @@ class Baseline(Method):
     def label_use(self) -> LabelUse:
         return "no" if self.train_on == "source" else "required"
 
+    @property
+    def mixed_widths(self) -> bool:
+        return self.train_on == "target"
+
     def _fit(self, task: Task) -> Predictor:
         check_choice("train_on", self.train_on, ("source", "target", "both"))
         scaled = scale_domains(task, self.preprocess, unit=False).then([UnitLength()] if self.normalize else [])

@@ -1,7 +1,6 @@
 """Final classifiers, fitted into heads that a model file can store."""
 
 import warnings
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,14 @@ from sklearn.svm import SVC, LinearSVC
 
 from acclimate.errors import check_choice
 from acclimate.methods.budget import check_budget
-from acclimate.model.heads import ForeignHead, LinearHead, MappedHead, NearestHead
+from acclimate.model.heads import ForeignHead, LinearHead, MappedHead, NearestHead, PairwiseHead
 from acclimate.model.parts import Head
 from acclimate.model.steps import GaussianKernel, LinearMap
-from acclimate.numerics.rows import by_class, gaussian_kernel, mean_squared_distance, squared_lengths
-from acclimate.numerics.threads import one_blas_thread
+from acclimate.numerics.rows import by_class, gaussian_kernel, mean_squared_distance, quick_type, squared_lengths
+from acclimate.numerics.threads import numpy_threads_only
 
 CLASSIFIERS = ("1nn", "logistic", "svm", "rbf-svm")
 SVM_SHARPNESS = 5.0  # turns margins into logits
-# Below this many multiplications a step, threads cost more than they save.
-_WORTH_THREADS = 2**28
 
 
 def fit_head(classifier: Any, X: np.ndarray, y: np.ndarray, n_classes: int) -> Head:
@@ -35,7 +32,7 @@ def fit_head(classifier: Any, X: np.ndarray, y: np.ndarray, n_classes: int) -> H
     if classifier == "logistic":
         return logistic_head(X, y, n_classes, C=1 / length)
     if classifier == "svm":
-        return svm_head(X, y, n_classes, C=2 / mean_squared_distance(X))
+        return svm_head(X, y, n_classes)
     check_budget(f"A kernel SVM on {len(X):,} rows", n_bytes=16.0 * len(X) ** 2, alternative="a linear classifier")
     coefficients, bias = kernel_svm(gaussian_kernel(X, X, 0.5 / length), y, n_classes, C=10.0)
     support = coefficients.any(axis=1) | (np.arange(len(X)) == 0)
@@ -43,17 +40,35 @@ def fit_head(classifier: Any, X: np.ndarray, y: np.ndarray, n_classes: int) -> H
     return MappedHead(steps, LinearHead(np.eye(n_classes), bias, SVM_SHARPNESS))
 
 
-def logistic_head(X: np.ndarray, y: np.ndarray, n_classes: int, C: float) -> LinearHead:
-    with one_blas_thread() if X.size * n_classes < _WORTH_THREADS else nullcontext():
-        return _fit_linear(LogisticRegression(C=C, max_iter=1000), X, y, n_classes, 1.0)
+def logistic_head(X: np.ndarray, y: np.ndarray, n_classes: int, C: float, *, balanced: bool = False) -> LinearHead:
+    if len(np.unique(y)) == 1:
+        return LinearHead(np.zeros((X.shape[1], n_classes)), _bias_of_present(y, n_classes))
+    classifier = LogisticRegression(C=C, max_iter=1000, class_weight="balanced" if balanced else None)
+    with numpy_threads_only():
+        return _as_linear(_fit_quietly(classifier, X.astype(quick_type(X), copy=False), y), n_classes)
 
 
-def svm_head(X: np.ndarray, y: np.ndarray, n_classes: int, C: float) -> LinearHead:
-    """One class against the rest, with balanced class weights."""
-    # liblinear penalises the bias like a weight on a constant feature, which must match the others' scale.
-    constant = float(np.sqrt(squared_lengths(X).mean())) or 1.0
-    svm = LinearSVC(C=C, class_weight="balanced", intercept_scaling=constant, random_state=0)
-    return _fit_linear(svm, X, y, n_classes, SVM_SHARPNESS)
+def svm_head(X: np.ndarray, y: np.ndarray, n_classes: int, C: float | None = None) -> Head:
+    """A linear SVM for each pair of classes, with balanced class weights. C defaults to `svm_cost`."""
+    present = np.unique(y)
+    if len(present) == 1:
+        return logistic_head(X, y, n_classes, 1.0)
+    n_bytes = 8.0 * len(X) ** 2 + 8.0 * len(present) ** 2 * X.shape[1]
+    check_budget(f"An SVM on {len(X):,} rows", n_bytes=n_bytes, alternative="classifier=logistic")
+    X = X.astype(np.float64, copy=False)
+    # libsvm forms inner products one at a time; a matrix product is many times faster.
+    svm = _fit_quietly(SVC(C=C or svm_cost(X), kernel="precomputed", class_weight="balanced"), X @ X.T, y)
+    bounds = np.concatenate([[0], np.cumsum(svm.n_support_)])
+    pulls = np.array([svm.dual_coef_[:, rows] @ X[svm.support_[rows]] for rows in map(slice, bounds[:-1], bounds[1:])])
+    first, second = np.triu_indices(len(present), 1)
+    sign = -1 if len(present) == 2 else 1  # scikit-learn turns the two-class score round.
+    weights = sign * (pulls[first, second - 1] + pulls[second, first])
+    return PairwiseHead(weights.T, sign * svm.intercept_, _bias_of_present(y, n_classes), SVM_SHARPNESS)
+
+
+def svm_cost(X: np.ndarray) -> float:
+    """2 / the rows' total variance, which suits features of any scale and number."""
+    return 4 / mean_squared_distance(X)
 
 
 def kernel_svm(K: np.ndarray, y: np.ndarray, n_classes: int, C: float) -> tuple[np.ndarray, np.ndarray]:
@@ -65,26 +80,24 @@ def kernel_svm(K: np.ndarray, y: np.ndarray, n_classes: int, C: float) -> tuple[
     return coefficients, bias
 
 
-def _fit_linear(classifier: Any, X: np.ndarray, y: np.ndarray, n_classes: int, sharpness: float) -> LinearHead:
-    if len(np.unique(y)) == 1:
-        return LinearHead(np.zeros((X.shape[1], n_classes)), _bias_of_present(y, n_classes))
+def _fit_quietly(classifier: Any, X: np.ndarray, y: np.ndarray) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")  # One row a class is normal here.
-        return _as_linear(classifier.fit(X, y), n_classes, sharpness)
+        return classifier.fit(X, y)
 
 
-def _as_linear(fitted: Any, n_classes: int, sharpness: float) -> LinearHead:
+def _as_linear(fitted: Any, n_classes: int) -> LinearHead:
     coefficients = np.atleast_2d(fitted.coef_)
     weights, bias = np.zeros((coefficients.shape[1], n_classes)), _bias_of_present(fitted.classes_, n_classes)
     scored = fitted.classes_[-len(coefficients) :]  # Two classes share one score, that of the second.
     weights[:, scored], bias[scored] = coefficients.T, fitted.intercept_
-    return LinearHead(weights, bias, sharpness)
+    return LinearHead(weights, bias)
 
 
 def _users_head(fitted: Any, n_classes: int) -> Head:
-    """scikit-learn's linear classifiers can be stored. SVC cannot, as it scores pairs of classes."""
+    """scikit-learn's linear classifiers can be stored."""
     is_linear = type(fitted).__module__.startswith("sklearn.linear_model") or type(fitted) is LinearSVC
-    return _as_linear(fitted, n_classes, 1.0) if is_linear else ForeignHead(fitted, n_classes)
+    return _as_linear(fitted, n_classes) if is_linear else ForeignHead(fitted, n_classes)
 
 
 def _bias_of_present(y: np.ndarray, n_classes: int) -> np.ndarray:

@@ -63,6 +63,61 @@ METHODS = {
         "",
         {"train_on": "source", "classifier": "1nn", "preprocess": "auto"},
     ),
+    "fda": MethodEntry("FDA", "fuzzy", "The target has classes that the source lacks", "n d C", "Liu and Wang"),
+    "mmf": MethodEntry("MMF", "few-shot", "A few labels a class; widths may differ", "n^2", "Shu et al., 2016"),
+    "arct": MethodEntry("ARCT", "few-shot", "A few labels a class; widths may differ", "n d", "Kulis et al., 2011"),
+    "symm": MethodEntry(
+        "Symm", "few-shot", "A few labels a class; one metric for both domains", "n d", "Saenko et al., 2010"
+    ),
+    "hfa": MethodEntry("HFA", "few-shot", "A few labels a class; widths may differ", "n d", "Duan et al., 2012"),
+    "knn-ab": MethodEntry(
+        "Baseline",
+        "few-shot",
+        "Nearest source row",
+        "n^2",
+        "",
+        {"train_on": "source", "classifier": "1nn", "preprocess": "unit"},
+    ),
+    "knn-bb": MethodEntry(
+        "Baseline",
+        "few-shot",
+        "Nearest source or labelled target row",
+        "n^2",
+        "",
+        {"train_on": "both", "classifier": "1nn", "preprocess": "unit"},
+    ),
+    "knn-t": MethodEntry(
+        "Baseline",
+        "few-shot",
+        "Nearest labelled target row",
+        "n^2",
+        "",
+        {"train_on": "target", "classifier": "1nn", "preprocess": "unit"},
+    ),
+    "svm-s": MethodEntry(
+        "Baseline",
+        "few-shot",
+        "Kernel SVM on the source",
+        "n^2",
+        "",
+        {"train_on": "source", "classifier": "rbf-svm", "preprocess": "unit"},
+    ),
+    "svm-t": MethodEntry(
+        "Baseline",
+        "few-shot",
+        "Kernel SVM on the labelled target rows",
+        "n^2",
+        "",
+        {"train_on": "target", "classifier": "rbf-svm", "preprocess": "unit"},
+    ),
+    "svm-st": MethodEntry(
+        "Baseline",
+        "few-shot",
+        "Kernel SVM on both; the few-shot baseline to beat",
+        "n^2",
+        "",
+        {"train_on": "both", "classifier": "rbf-svm", "preprocess": "unit"},
+    ),
 }
 
 

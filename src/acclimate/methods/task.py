@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from acclimate.data.domain import UNKNOWN
 from acclimate.errors import InputError
+from acclimate.numerics.rows import column_means
 
 TARGET_DOMAIN = -1
 
@@ -124,6 +125,6 @@ def take_rows(X: np.ndarray, chosen: np.ndarray) -> np.ndarray:
 def without_padding(X: np.ndarray, name: str) -> np.ndarray:
     """Drop the NaN columns that `stack` adds to a narrower domain, and refuse any other NaN."""
     width = int(np.sum(~np.isnan(X[0])))
-    if width == 0 or np.isnan(X[:, :width].sum()) or not np.isnan(X[:, width:]).all():
-        raise InputError(f"X contains NaN in the {name} rows. Remove those rows or fill in the values.")
+    if width == 0 or not np.isfinite(column_means(X[:, :width])).all() or not np.isnan(X[:, width:]).all():
+        raise InputError(f"X contains NaN or infinity in the {name} rows. Remove those rows or fill in the values.")
     return X[:, :width]

@@ -9,7 +9,7 @@ from acclimate.model.heads import distance_logits
 from acclimate.model.parts import Head, Part
 from acclimate.numerics.collaborative import CollaborativeSolver
 from acclimate.numerics.neighbours import nearest, same_rows
-from acclimate.numerics.rows import blocks, nonzero
+from acclimate.numerics.rows import blocks, nonzero, quick_type
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class NeighbourPool(Part, kind="neighbour-pool"):
     def around(self, X: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """The weighted mean of each row's nearest other rows; the row itself if there are none."""
         k, pool = len(self.weights), self.rows if self.keys is None else self.keys
-        indices, distances = nearest(keys, pool, k + 1 + self.adaptive)
+        indices, distances = nearest(keys.astype(quick_type(pool), copy=False), pool, k + 1 + self.adaptive)
         # A fitted row finds itself first. It is skipped once, so that its duplicates stay neighbours.
         is_fitted = same_rows(keys, pool[indices[:, 0]])
         ranks = np.arange(k + 1) + is_fitted[:, None]

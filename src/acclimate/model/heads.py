@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from acclimate.model.parts import Head, Step, run_steps
-from acclimate.numerics.neighbours import nearest
+from acclimate.numerics.neighbours import closeness_factors, nearest
 from acclimate.numerics.rows import blocks, softmax, squared_lengths
 from acclimate.numerics.self_training import edge_weights
 
@@ -19,6 +19,33 @@ class LinearHead(Head, kind="linear"):
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         return X @ self.weights + self.bias
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return self.sharpness * scores
+
+
+@dataclass(frozen=True, eq=False)
+class PairwiseHead(Head, kind="pairwise"):
+    """A linear margin for each pair of classes, in favour of the first. A class scores its worst margin.
+
+    That agrees with voting whenever one class beats all the others, and also says by how much.
+    """
+
+    weights: np.ndarray  # features x pairs
+    bias: np.ndarray
+    absent: np.ndarray  # -inf for a class that is in no pair, else 0
+    sharpness: float
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        present = np.flatnonzero(self.absent == 0)
+        first, second = np.triu_indices(len(present), 1)
+        scores = np.tile(self.absent, (len(X), 1))
+        for rows in blocks(len(X), len(present) ** 2):
+            margins = X[rows] @ self.weights + self.bias
+            table = np.full((len(margins), len(present), len(present)), np.inf)
+            table[:, first, second], table[:, second, first] = margins, -margins
+            scores[rows, present] = table.min(axis=2)
+        return scores
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return self.sharpness * scores
@@ -53,15 +80,26 @@ class NearestHead(Head, kind="nearest"):
     bounds: np.ndarray
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        pool = self.rows.astype(np.float64, copy=False)
-        half_lengths = squared_lengths(pool) / 2
-        best = [
-            best_of_class(X[rows] @ pool.T - half_lengths, self.bounds) for rows in blocks(len(X), len(pool), 2**23)
-        ]
+        queries, pool = closeness_factors(X, self.rows)
+        best = [best_of_class(queries[rows] @ pool.T, self.bounds) for rows in blocks(len(X), len(pool), 2**23)]
         return -np.maximum(squared_lengths(X)[:, None] - 2 * np.vstack(best), 0)
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return distance_logits(scores, power=10)
+
+
+@dataclass(frozen=True, eq=False)
+class MostSimilarHead(Head, kind="most-similar"):
+    """Takes similarities to rows that are sorted by class. A class scores its largest."""
+
+    bounds: np.ndarray
+    sharpness: float
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        return best_of_class(X, self.bounds)
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return self.sharpness * scores
 
 
 @dataclass(frozen=True, eq=False)

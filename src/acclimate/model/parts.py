@@ -7,7 +7,7 @@ import numpy as np
 
 from acclimate.numerics.rows import blocks
 
-# Above this many numbers, a step's output is kept in float32. Arithmetic inside a block is always float64.
+# Above this many numbers, a step's output is kept in float32. A block always enters in float64.
 _LARGE = 2**24
 
 
@@ -51,7 +51,7 @@ class Head(Part):
 
 def run_steps(steps: list[Step], X: np.ndarray) -> np.ndarray:
     """Apply the steps a block at a time, so that only the input and the output are ever whole."""
-    if not steps and X.dtype == np.float64:
+    if not steps:
         return X
     result = X[:0]
     for rows in blocks(len(X), max([X.shape[1], *(step.widest() for step in steps)])):

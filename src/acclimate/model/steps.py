@@ -33,10 +33,12 @@ class Standardise(Step, kind="standardise"):
 
 @dataclass(frozen=True, eq=False)
 class LinearMap(Step, kind="linear-map"):
+    """Applied in the matrix's own precision."""
+
     matrix: np.ndarray
 
     def apply(self, X: np.ndarray) -> np.ndarray:
-        return X @ self.matrix
+        return X.astype(self.matrix.dtype, copy=False) @ self.matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class UnitSum(Step, kind="unit-sum"):
 
 @dataclass(frozen=True, eq=False)
 class LowRankUpdate(Step, kind="low-rank-update"):
-    """The linear map keep I + left right, which is never formed."""
+    """The linear map keep I + left right, kept as its factors."""
 
     keep: float
     left: np.ndarray

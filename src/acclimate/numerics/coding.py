@@ -8,6 +8,7 @@ where P is sum w |z| for the L1 penalties, or sum (w z)^2 with each code summing
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -158,8 +159,8 @@ def _solve_smooth(
     own = prices.mean(axis=1) + (coupling.laplacian.diagonal() if coupling else 0)
     h = 1 / (np.maximum(values, 0) + own[:, None])
 
-    def precondition(R: np.ndarray) -> np.ndarray:
-        T = h * (R @ U)
+    def precondition(R: np.ndarray, rows: Any) -> np.ndarray:
+        T = h[rows] * (R @ U)
         if coupling:
             e, mu = coupling.e, coupling.mu
             T -= h * np.outer(e, mu * (e @ T) / (1 + mu * ((e * e) @ h)))

@@ -8,13 +8,12 @@ delta differs for every row, but lies near one value c. So (X X' + c I)^-1, foun
 """
 
 import numpy as np
-from scipy import linalg
 
 from acclimate.numerics.conjugate import conjugate_gradients, inner
-from acclimate.numerics.rows import scatter, squared_lengths
+from acclimate.numerics.positive import inverse
+from acclimate.numerics.rows import quick_type, scatter, squared_lengths
 
 _MOST_STEPS = 60
-_WORTH_FLOAT32 = 2**15  # numbers in X
 # float32 has 7 digits; a system whose condition may pass this leaves too few of them.
 _FLOAT32_CONDITION = 2e3
 
@@ -22,19 +21,18 @@ _FLOAT32_CONDITION = 2e3
 class CollaborativeSolver:
     def __init__(self, X: np.ndarray, alpha: float, beta: float, typical_delta: float, tol: float) -> None:
         condition = float(squared_lengths(X).sum()) / typical_delta
-        single = X.size > _WORTH_FLOAT32 and tol >= 1e-5 and condition < _FLOAT32_CONDITION * max(1, len(X) / 500)
-        self.X: np.ndarray = X.astype(np.float32 if single else np.float64, copy=False)
+        single = tol >= 1e-5 and condition < _FLOAT32_CONDITION * max(1, len(X) / 500)
+        self.X: np.ndarray = X.astype(quick_type(X) if single else np.float64, copy=False)
         self._lengths = squared_lengths(self.X)
         self._alpha, self._beta, self._shift, self._tol = alpha, beta, typical_delta, tol
         # With many more rows than features, Woodbury's identity avoids the m x m matrix.
         self._dense = len(X) < 2 * X.shape[1]
         self._gram = self.X @ self.X.T if self._dense else scatter(self.X)
-        shifted = self._gram.copy()
-        shifted[np.diag_indices_from(shifted)] += typical_delta
         if self._dense:
-            self._inverse = _inverse(shifted)
+            self._inverse = inverse(self._gram, typical_delta)
         else:
-            self._half = self.X @ np.linalg.inv(np.linalg.cholesky(shifted)).T.astype(self.X.dtype)
+            factor = np.linalg.cholesky(self._gram + typical_delta * np.eye(X.shape[1]))
+            self._half = self.X @ np.linalg.inv(factor).T.astype(self.X.dtype)
 
     def codes(self, R: np.ndarray, Q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The codes, and the products R X'."""
@@ -69,7 +67,7 @@ class CollaborativeSolver:
             errors[:, c], sizes[:, c] = rebuilt - 2 * np.vecdot(codes, right[:, rows]), squared_lengths(codes)
         return np.sqrt(np.maximum(errors + squared_lengths(R)[:, None], 0)), np.sqrt(sizes)
 
-    def _precondition(self, V: np.ndarray) -> np.ndarray:
+    def _precondition(self, V: np.ndarray, _rows: object) -> np.ndarray:
         return V @ self._inverse if self._dense else (V - (V @ self._half) @ self._half.T) / self._shift
 
     def _solve_directly(self, r: np.ndarray, delta: np.ndarray) -> np.ndarray:
@@ -78,12 +76,3 @@ class CollaborativeSolver:
             return np.linalg.solve(X @ X.T + np.diag(delta), X @ r)
         weighted = X / delta[:, None]
         return weighted @ np.linalg.solve(np.eye(X.shape[1]) + X.T @ weighted, r)
-
-
-def _inverse(positive_definite: np.ndarray) -> np.ndarray:
-    """NumPy's inverse would widen float32 and ignore the symmetry, at five times the cost."""
-    invert = linalg.get_lapack_funcs("potri", (positive_definite,))
-    lower, _ = invert(linalg.cholesky(positive_definite.T, lower=True, check_finite=False), lower=True)
-    whole = lower + lower.T
-    whole[np.diag_indices_from(whole)] /= 2
-    return whole

@@ -1,6 +1,7 @@
 """Preconditioned conjugate gradients on a whole matrix of unknowns."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ def inner(A: np.ndarray, B: np.ndarray, *, by_row: bool) -> np.ndarray:
 
 def conjugate_gradients(
     operator: Callable[[np.ndarray], np.ndarray],
-    precondition: Callable[[np.ndarray], np.ndarray],
+    precondition: Callable[[np.ndarray, Any], np.ndarray],
     right: np.ndarray,
     *,
     goal: Callable[[np.ndarray], np.ndarray],
@@ -24,8 +25,9 @@ def conjugate_gradients(
     """Solve A Z = right from zero, until the squared residual is at most `goal(Z)`. Returns Z and success.
 
     With `by_row`, each row is its own system, with its own step sizes and stop.
-    `precondition` applies the inverse of some M. With `split`, `operator` applies only A - M: the product of
-    M with the search direction follows from the residuals, which saves a matrix product a step.
+    `precondition` applies the inverse of some M to some rows, and is told which they are.
+    With `split`, `operator` applies only A - M: the product of M with the search direction follows from the
+    residuals, which saves a matrix product a step.
     """
     solution, residual = np.zeros_like(right), right.copy()
     direction, m_direction = np.zeros_like(right), np.zeros_like(right)
@@ -34,7 +36,11 @@ def conjugate_gradients(
         active = inner(residual, residual, by_row=by_row) > goal(solution)
         if done == max_iter or not active.any():
             break
-        preconditioned = precondition(residual)
+        if active.all():
+            preconditioned = precondition(residual, slice(None))
+        else:
+            rows, preconditioned = np.flatnonzero(active), np.zeros_like(right)
+            preconditioned[rows] = precondition(residual[rows], rows)
         current = inner(residual, preconditioned, by_row=by_row)
         carry = _ratio(current, previous, active)
         direction *= carry

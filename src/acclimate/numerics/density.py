@@ -11,7 +11,7 @@ _CACHED_CELLS = 2**17
 
 def divergence(Z: np.ndarray, e: np.ndarray, bandwidth: float) -> tuple[float, np.ndarray]:
     """e'Ke for K_ij = exp(-||z_i - z_j||^2 / bandwidth), and its gradient. K is formed a few rows at a time."""
-    lengths, ones = squared_lengths(Z)[:, None], np.ones((len(Z), 1))
+    lengths, ones = squared_lengths(Z)[:, None], np.ones_like(Z[:, :1])
     left, right = np.hstack([2 * Z, -lengths, -ones]) / bandwidth, np.hstack([Z, ones, lengths])
     weighted = e[:, None] * np.hstack([Z, ones])
     sums = np.zeros_like(weighted)
@@ -38,7 +38,7 @@ def transfer_subspace(
     variance, bandwidth = float(np.vdot(Z, Z)), median_bandwidth(Z)
     first, slope = divergence(Z, e, bandwidth)
     history, step = [lam - 1], 1.0
-    if first < 1e-12:
+    if first < 10 * np.finfo(X.dtype).eps:
         return W, history
     for _ in range(max_iter):
         gradient = X.T @ (-2 * Z / variance + lam * slope / first)

@@ -1,11 +1,10 @@
 """Directions that keep variance and remove differences between the domains' means."""
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.sparse.linalg import LinearOperator
 
-from acclimate.numerics.eigen import significant, spectrum
+from acclimate.numerics.eigen import largest_eigenpairs, spectrum
 from acclimate.numerics.rows import class_means, nonzero
-from acclimate.numerics.threads import one_blas_thread
 
 _WORTH_LANCZOS = 256
 
@@ -57,5 +56,4 @@ def leading_directions(variances: np.ndarray, offset: np.ndarray, D: np.ndarray,
     if size < max(_WORTH_LANCZOS, 4 * k):
         return T(spectrum(product(np.eye(size)), k)[1])
     operator = LinearOperator((size, size), matvec=product, dtype=np.float64)
-    with one_blas_thread():
-        return T(significant(*eigsh(operator, k, which="LA", v0=np.ones(size), tol=1e-9))[1])
+    return T(largest_eigenpairs(operator, k)[1])

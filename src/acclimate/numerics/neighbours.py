@@ -8,6 +8,12 @@ from acclimate.numerics.rows import blocks, squared_lengths
 _BLOCK_CELLS = 2**23
 
 
+def closeness_factors(queries: np.ndarray, pool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two matrices whose one product is q.p - |p|^2 / 2, which is larger the nearer p is to q."""
+    pool = pool.astype(queries.dtype, copy=False)
+    return np.column_stack([queries, np.ones_like(queries[:, 0])]), np.column_stack([pool, -squared_lengths(pool) / 2])
+
+
 def nearest(
     queries: np.ndarray, pool: np.ndarray, k: int, skip: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -17,13 +23,11 @@ def nearest(
     fewer than k rows, the last distance is infinite.
     """
     k = min(k, len(pool))
-    pool = pool.astype(queries.dtype, copy=False)
-    half_lengths = squared_lengths(pool) / 2
+    left, right = closeness_factors(queries, pool)
     indices = np.empty((len(queries), k), dtype=np.int64)
     distances = np.empty((len(queries), k), dtype=queries.dtype)
     for rows in blocks(len(queries), len(pool), _BLOCK_CELLS):
-        closeness = queries[rows] @ pool.T
-        closeness -= half_lengths
+        closeness = left[rows] @ right.T
         each = np.arange(len(closeness))
         if skip is not None:
             skipping = skip[rows] >= 0

@@ -2,17 +2,24 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 from scipy import sparse
 
 _BLOCK_CELLS = 2**21
+_WORTH_FLOAT32 = 2**18  # numbers in a matrix
 
 
 def blocks(n_rows: int, width: int, cells: int = _BLOCK_CELLS) -> Iterator[slice]:
     """Slices of rows, such that a block of the given width holds about `cells` numbers."""
     step = max(1, cells // max(width, 1))
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def quick_type(*matrices: np.ndarray) -> type[np.floating]:
+    """float32, which is twice as fast, for inputs large enough for that to matter."""
+    return np.float32 if sum(matrix.size for matrix in matrices) > _WORTH_FLOAT32 else np.float64
 
 
 def squared_lengths(X: np.ndarray) -> np.ndarray:
@@ -51,13 +58,14 @@ def column_deviations(X: np.ndarray, mean: np.ndarray) -> np.ndarray:
     return np.where(deviations > 1e-13 * np.abs(mean), deviations, 0)
 
 
-def scatter(X: np.ndarray, centre: np.ndarray | float = 0.0) -> np.ndarray:
-    """(X - centre)'(X - centre), in float64."""
-    total = np.zeros((X.shape[1], X.shape[1]))
-    for rows in blocks(*X.shape):
-        block = np.subtract(X[rows], centre, dtype=np.float64)
-        total += block.T @ block
-    return total
+def scatter(X: np.ndarray, centre: np.ndarray | float = 0.0, dtype: type[np.floating] = np.float64) -> np.ndarray:
+    """(X - centre)'(X - centre). The difference is taken before any rounding to `dtype`."""
+
+    def of(rows: np.ndarray) -> np.ndarray:
+        block = np.subtract(rows, centre, out=np.empty(rows.shape, dtype))
+        return block.T @ block
+
+    return reduce(np.add, (of(X[rows]) for rows in blocks(*X.shape)))
 
 
 def class_sums(

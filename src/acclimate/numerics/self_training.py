@@ -38,6 +38,8 @@ def crowding_bias(logits: np.ndarray, strength: float) -> np.ndarray:
     most classes is not pushed to fill them.
     """
     n = len(logits)
+    if not n:
+        return np.zeros(logits.shape[1])
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     bias = np.zeros(logits.shape[1])
     for _ in range(_BALANCING_PASSES):

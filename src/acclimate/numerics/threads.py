@@ -1,17 +1,33 @@
-"""NumPy and SciPy each bring a BLAS thread pool, and a loop that alternates between them is slowed by both."""
+"""NumPy's and SciPy's wheels each bring a BLAS thread pool, whose idle threads spin and slow the other's."""
 
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
+Result = TypeVar("Result")
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    return _controller().limit(limits=1, user_api="blas")
+
+def numpy_threads_only() -> AbstractContextManager[Any]:
+    """For a short SciPy call, or a loop that alternates between the two libraries."""
+    scipys = [pool["filepath"] for pool in _pools().info() if Path(pool["filepath"]).parent.name == "scipy.libs"]
+    return _pools().select(filepath=scipys).limit(limits=1)
+
+
+def for_both(work: Callable[[Any], Result], first: Any, second: Any) -> tuple[Result, Result]:
+    """Two jobs at once, each on half the threads: faster than in turn when they are too small to share well."""
+    threads = max((pool["num_threads"] for pool in _pools().info()), default=os.cpu_count() or 1)
+    with _pools().limit(limits=max(1, threads // 2)), ThreadPoolExecutor(min(threads, 2)) as workers:
+        jobs = workers.submit(work, first), workers.submit(work, second)
+        return jobs[0].result(), jobs[1].result()
 
 
 @cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

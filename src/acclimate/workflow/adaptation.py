@@ -180,7 +180,8 @@ def _check_widths(sources: list[Features], target: Features, estimator: Method) 
         if other.X.shape[1] != first.X.shape[1]:
             raise InputError(
                 f"The widths differ: {first.domain.name} has {first.X.shape[1]} features and "
-                f"{other.domain.name} has {other.X.shape[1]}. Make both with the same backbone."
+                f"{other.domain.name} has {other.X.shape[1]}. Make both with the same backbone, "
+                "or label a few target items and use --method mmf, arct or hfa."
             )
 
 

@@ -18,7 +18,7 @@ from acclimate.model.steps import GaussianKernel, LinearMap, UnitLength
 from acclimate.numerics.discrepancy import leading_directions, mean_contrasts
 from acclimate.numerics.eigen import principal_axes, spectrum
 from acclimate.numerics.neighbours import nearest
-from acclimate.numerics.rows import class_means, column_means, mean_squared_distance, scatter, unit_rows
+from acclimate.numerics.rows import class_means, column_means, mean_squared_distance, quick_type, scatter, unit_rows
 
 
 class _Relabelling(SubspaceMethod):
@@ -47,7 +47,7 @@ class _Relabelling(SubspaceMethod):
 
 def _guess(task: Task, Zs: np.ndarray, Zt: np.ndarray) -> np.ndarray:
     rows, labels = task.training_set(Zs, Zt)
-    return np.where(task.yt >= 0, task.yt, labels[nearest(Zt, rows, 1)[0][:, 0]])
+    return np.where(task.yt >= 0, task.yt, labels[nearest(Zt.astype(quick_type(Zt), copy=False), rows, 1)[0][:, 0]])
 
 
 class _TransferComponents(_Relabelling):

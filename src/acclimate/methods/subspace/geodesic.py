@@ -1,5 +1,6 @@
 """Methods that follow the path from the source's subspace to the target's: GFK and SGF."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,25 +9,23 @@ from sklearn.cross_decomposition import PLSRegression
 from acclimate.methods.base import check_number
 from acclimate.methods.preprocessing import Scaled
 from acclimate.methods.subspace.base import Maps, SubspaceMethod
-from acclimate.methods.subspace.projections import joint_pca, own_axes
+from acclimate.methods.subspace.projections import joint_pca, own_pca
 from acclimate.methods.task import Task
 from acclimate.model.parts import Step
 from acclimate.model.steps import LinearMap, Standardise, UnitLength
 from acclimate.numerics.geodesic import agreeing_dimension, flow_factor, sample_path
+from acclimate.numerics.threads import for_both
 
 
 class _Geodesic(SubspaceMethod):
     n_components: int | str
 
     def _ends(self, scaled: Scaled) -> tuple[np.ndarray, np.ndarray]:
-        if self.n_components == "auto":
-            most = max(1, scaled.Xs.shape[1] // 2)
-            Ps, Pt = own_axes(scaled.Xs, most), own_axes(scaled.Xt, most)
-            k = agreeing_dimension(Ps, Pt, joint_pca(scaled, most)[1])
-        else:
-            check_number("n_components", self.n_components, 1, whole=True)
-            Ps, Pt = (own_axes(X, int(self.n_components)) for X in (scaled.Xs, scaled.Xt))
-            k = min(Ps.shape[1], Pt.shape[1])
+        automatic = self.n_components == "auto"
+        most: Any = max(1, scaled.Xs.shape[1] // 2) if automatic else self.n_components
+        check_number("n_components", most, 1, whole=True)
+        (_, Ps), (_, Pt) = for_both(partial(own_pca, k=most), scaled.Xs, scaled.Xt)
+        k = agreeing_dimension(Ps, Pt, joint_pca(scaled, most)[1]) if automatic else min(Ps.shape[1], Pt.shape[1])
         self.n_components_ = k
         return Ps[:, :k], Pt[:, :k]
 

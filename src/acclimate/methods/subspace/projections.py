@@ -1,5 +1,6 @@
 """Methods built on principal axes and covariances: PCA, SA, CORAL and TSL."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,12 @@ from acclimate.model.parts import Step
 from acclimate.model.steps import LinearMap, LowRankUpdate, Standardise, UnitLength
 from acclimate.numerics.density import transfer_subspace
 from acclimate.numerics.eigen import principal_axes
-from acclimate.numerics.rows import column_means, domain_contrast
+from acclimate.numerics.positive import square_root
+from acclimate.numerics.rows import column_means, domain_contrast, quick_type, scatter
+from acclimate.numerics.threads import for_both
 
 _OPERATIONS_A_PAIR = 300  # in one evaluation of TSL's divergence, with its exponential
+_FLOAT32_RIDGES = 1e4  # the most total variance, in multiples of CORAL's ridge
 
 
 def joint_pca(scaled: Scaled, size: float) -> tuple[np.ndarray, np.ndarray]:
@@ -28,8 +32,14 @@ def joint_pca(scaled: Scaled, size: float) -> tuple[np.ndarray, np.ndarray]:
     return mean, axes[:, : 1 + np.searchsorted(np.cumsum(values), size * values.sum())]
 
 
-def own_axes(X: np.ndarray, k: int | None) -> np.ndarray:
-    return principal_axes([X], column_means(X), k)[1]
+def own_pca(X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    mean = column_means(X)
+    return mean, principal_axes([X], mean, k)[1]
+
+
+def projection(mean: np.ndarray, axes: np.ndarray) -> list[Step]:
+    """Centring is cheaper after the map, where rows are narrow."""
+    return [LinearMap(axes), Standardise(mean @ axes)]
 
 
 class PCA(SubspaceMethod):
@@ -57,7 +67,7 @@ class PCA(SubspaceMethod):
         else:
             check_number("n_components", self.n_components, 1, whole=True)
         mean, axes = joint_pca(scaled, self.n_components)
-        steps = [Standardise(mean), LinearMap(axes)]
+        steps = projection(mean, axes)
         return steps, steps
 
 
@@ -84,11 +94,8 @@ class SA(SubspaceMethod):
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
         check_number("n_components", self.n_components, 1, whole=True)
-        Ps, Pt = (own_axes(X, self.n_components) for X in (scaled.Xs, scaled.Xt))
-        return (
-            [Standardise(column_means(scaled.Xs)), LinearMap(Ps @ (Ps.T @ Pt))],
-            [Standardise(column_means(scaled.Xt)), LinearMap(Pt)],
-        )
+        (mean_s, Ps), (mean_t, Pt) = for_both(partial(own_pca, k=self.n_components), scaled.Xs, scaled.Xt)
+        return projection(mean_s, Ps @ (Ps.T @ Pt)), projection(mean_t, Pt)
 
 
 class CORAL(SubspaceMethod):
@@ -124,16 +131,23 @@ class CORAL(SubspaceMethod):
         check_number("lam", self.lam, 0, above=True)
         mean_s, mean_t = column_means(scaled.Xs), column_means(scaled.Xt)
         last: list[Step] = [UnitLength()] if self.normalize else []
-        whiten, colour = self._power(scaled.Xs, mean_s, -0.5), self._power(scaled.Xt, mean_t, 0.5)
-        return [Standardise(mean_s), whiten, colour, *last], [Standardise(mean_t), *last]
+        align = [self._root(scaled.Xs, mean_s, inverted=True), self._root(scaled.Xt, mean_t, inverted=False)]
+        if isinstance(align[0], LinearMap) and isinstance(align[1], LinearMap):
+            align = [LinearMap(align[0].matrix @ align[1].matrix)]
+        return [Standardise(mean_s), *align, *last], [Standardise(mean_t), *last]
 
-    def _power(self, X: np.ndarray, mean: np.ndarray, exponent: float) -> Step:
+    def _root(self, X: np.ndarray, mean: np.ndarray, *, inverted: bool) -> Step:
+        """Of cov(X) + lam I."""
+        n, exponent = max(len(X) - 1, 1), -0.5 if inverted else 0.5
+        if 2 * len(X) > X.shape[1]:
+            covariance = scatter(X, mean, quick_type(X)) / n
+            # The ridge hides float32's rounding, unless it is tiny beside the variances.
+            if np.trace(covariance) < _FLOAT32_RIDGES * self.lam:
+                tol = 1e-3 if covariance.dtype == np.float32 else 1e-10
+                return LinearMap(square_root(covariance, self.lam, inverted=inverted, tol=tol))
         values, axes = principal_axes([X], mean)
         rest = self.lam**exponent
-        change = axes * ((values / max(len(X) - 1, 1) + self.lam) ** exponent - rest)
-        if 2 * len(values) < len(axes):
-            return LowRankUpdate(rest, axes, change.T)
-        return LinearMap(rest * np.eye(len(axes)) + axes @ change.T)
+        return LowRankUpdate(rest, axes, (axes * ((values / n + self.lam) ** exponent - rest)).T)
 
 
 class TSL(SubspaceMethod):
@@ -175,7 +189,9 @@ class TSL(SubspaceMethod):
         operations = 2.0 * self.max_iter * _OPERATIONS_A_PAIR * len(e) ** 2
         check_budget(f"tsl on {len(e):,} rows", operations=operations, alternative="tca or sa")
         mean, start = joint_pca(scaled, self.n_components)
-        axes, history = transfer_subspace(np.vstack([scaled.Xs, scaled.Xt]) - mean, e, start, self.lam, self.max_iter)
+        X = np.vstack([scaled.Xs, scaled.Xt]) - mean
+        X, e, start = (array.astype(quick_type(X), copy=False) for array in (X, e, start))
+        axes, history = transfer_subspace(X, e, start, self.lam, self.max_iter)
         self.objective_history_, self.n_iter_ = np.array(history), len(history)
-        steps = [Standardise(mean), LinearMap(axes)]
+        steps = projection(mean, axes)
         return steps, steps

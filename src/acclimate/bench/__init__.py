@@ -1,0 +1,1 @@
+"""Published protocols. A suite is a TOML file, and one runner serves all."""

@@ -1,0 +1,146 @@
+"""What a suite file holds, and the choice of its rows."""
+
+import tomllib
+from dataclasses import dataclass, field, fields, replace
+from itertools import permutations
+from pathlib import Path
+from typing import Any
+
+from acclimate.errors import InputError, cause, check_choice, some
+from acclimate.methods.base import check_number
+from acclimate.methods.table import make_method
+
+SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.toml"))}
+BASELINE = "source-only"
+
+
+@dataclass(frozen=True)
+class DomainFile:
+    path: str  # below the data folder
+    features: str = ""  # a feature file to use in place of the images, with {backbone} in its path
+    role: str = "source"  # which half of a file that holds two domains
+    divide_by_sum: bool = False
+    download: str = ""  # below the suite's address
+    sha256: str = ""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How a task's rows are drawn. Empty lists and zeros mean everything."""
+
+    title: str = ""
+    tasks: list[str] = field(default_factory=list)
+    seeds: int = 1
+    classes: list[str] = field(default_factory=list)  # in both domains
+    source_unknown: list[str] = field(default_factory=list)  # added to the source as one class, "unknown"
+    target_unknown: list[str] = field(default_factory=list)
+    source_per_class: dict[str, int] = field(default_factory=dict)  # by domain
+    labels_per_class: int = 0
+    labelling: str = "random"  # or "oracle": rows whose nearest source centre is the wrong one
+
+
+@dataclass(frozen=True)
+class Row:
+    method: str
+    name: str = ""
+    params: dict[str, Any] = field(default_factory=dict)
+    settings: list[str] = field(default_factory=list)  # all, if empty
+    own_defaults: bool = False  # ignore the suite's parameters
+    published: float | None = None  # mean accuracy, in percent
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    title: str
+    protocol: str
+    domains: dict[str, DomainFile]
+    settings: dict[str, Setting]
+    rows: list[Row]
+    credit: str = ""
+    published_by: str = ""
+    address: str = ""
+    per_class: bool = False
+    params: dict[str, dict[str, Any]] = field(default_factory=dict)  # by task, or "all"
+
+
+@dataclass(frozen=True)
+class Job:
+    """One fit, and all that determines its result."""
+
+    setting_name: str
+    setting: Setting
+    row: Row
+    task: str
+    seed: int
+    params: dict[str, Any]
+    swept: str = ""
+
+
+def load_suite(name: str) -> Suite:
+    path = SUITES.get(name, Path(name))
+    if not path.is_file():
+        raise InputError(f"There is no suite named {name!r}. Use one of {', '.join(SUITES)}, or a .toml file.")
+    try:
+        raw = tomllib.loads(path.read_text(encoding="utf-8"))
+        domains = {key: DomainFile(**value) for key, value in raw.pop("domains").items()}
+        common = {"tasks": [">".join(pair) for pair in permutations(domains, 2)]} | raw.pop("common", {})
+        settings = {key: Setting(**common | value) for key, value in raw.pop("settings", {"main": {}}).items()}
+        rows = [Row(**{"name": row.get("method")} | row) for row in raw.pop("rows", [])]
+        suite = Suite(path.stem, domains=domains, settings=settings, rows=rows, **raw)
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise InputError(f"{path} is not a suite: {cause(error)}. See docs/bench.md for the format.") from error
+    for setting in settings.values():
+        for task in setting.tasks:
+            if task.count(">") != 1 or not set(task.split(">")) <= set(domains):
+                raise InputError(f"{path} has the task {task!r}. Write SOURCE>TARGET, from {some(domains)}.")
+    return suite
+
+
+def plan(
+    suite: Suite,
+    methods: list[str],
+    settings: list[str],
+    tasks: list[str],
+    seeds: int | None,
+    sweep: tuple[str, dict[str, Any]] | None,
+) -> list[Job]:
+    """Every fit to run. Each setting starts with no adaptation. A sweep maps each value's text to the value."""
+    for name in settings:
+        check_choice("--settings", name, suite.settings)
+    for task in tasks:
+        check_choice("--tasks", task, dict.fromkeys(t for setting in suite.settings.values() for t in setting.tasks))
+    names = {row.name for row in suite.rows} | {BASELINE}
+    rows = [row for row in suite.rows if not methods or row.name in methods]
+    rows += [Row(name, name, own_defaults=name == "auto") for name in methods if name not in names]
+    baseline = Row(BASELINE, BASELINE, own_defaults=True)
+
+    jobs = []
+    for setting_name, setting in suite.settings.items():
+        chosen = [row for row in rows if setting_name in (row.settings or [setting_name])]
+        if (settings and setting_name not in settings) or (rows and not chosen):
+            continue
+        for row in [baseline, *chosen]:
+            for task in (task for task in setting.tasks if not tasks or task in tasks):
+                shared = {} if row.own_defaults else suite.params.get("all", {}) | suite.params.get(task, {})
+                for seed in range(seeds or setting.seeds):
+                    jobs += _swept(Job(setting_name, setting, row, task, seed, shared | row.params), sweep)
+    if sweep and not any(job.swept for job in jobs):
+        raise InputError(f"No chosen method has the parameter {sweep[0]!r}. Check --sweep and --methods.")
+    if not jobs:
+        raise InputError("Those --methods, --settings and --tasks have no run in common. Choose others.")
+    return jobs
+
+
+def _swept(job: Job, sweep: tuple[str, dict[str, Any]] | None) -> list[Job]:
+    parameters = make_method(job.row.method, **job.params).get_params()
+    if sweep is None:
+        return [job]
+    key, values = sweep
+    if key in {f.name for f in fields(Setting) if f.type is int} - {"seeds"}:
+        for value in values.values():
+            check_number(key, value, 0, whole=True)
+        return [replace(job, setting=replace(job.setting, **{key: v}), swept=text) for text, v in values.items()]
+    if job.row.name == BASELINE:
+        return [job]
+    return [replace(job, params=job.params | {key: v}, swept=text) for text, v in values.items() if key in parameters]

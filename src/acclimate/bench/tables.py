@@ -1,0 +1,113 @@
+"""A suite's runs as CSV and Markdown tables, and plots."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from acclimate.bench.runner import METRICS
+from acclimate.bench.suite import BASELINE, Suite
+from acclimate.data.tables import as_csv
+from acclimate.files import write_files
+from acclimate.report import plots
+
+_ROW = ["setting", "method", "swept"]
+_HEADINGS = {"accuracy": "Accuracy", "os": "OS", "os_star": "OS*", "unk": "UNK", "hos": "HOS"}
+
+
+def write_results(suite: Suite, runs: pd.DataFrame, out: Path, sweep: str | None) -> str:
+    """Write every table and plot, and return the Markdown. A sweep's files have their own names."""
+    stem = f"sweep-{sweep}" if sweep else "results"
+    runs = runs.reindex(columns=list(dict.fromkeys([*runs, "accuracy", "seconds", "per_class", "history"])))
+    summary, recalls = _summarise(runs), _per_class(runs)
+    page = _markdown(suite, runs, summary, recalls if suite.per_class and not sweep else None, sweep)
+    files = {
+        f"{stem}.md": page.encode(),
+        f"{stem}.csv": as_csv(runs.drop(columns=["per_class", "history"])),
+        f"{stem}-summary.csv": as_csv(summary.reset_index()),
+        f"{stem}-per-class.csv": as_csv(recalls),
+    }
+    if sweep:
+        files[f"{stem}.png"] = plots.sensitivity(runs, sweep, BASELINE)
+    elif (descents := runs[runs["history"].map(lambda h: isinstance(h, list) and len(h) > 1)]).size:
+        files["convergence.png"] = plots.convergence(descents)
+    write_files({out / name: content for name, content in files.items()})
+    return page
+
+
+def _summarise(runs: pd.DataFrame) -> pd.DataFrame:
+    """Means over tasks and seeds. The spread is the standard deviation, over seeds, of the mean over tasks."""
+    metrics = [name for name in METRICS if name in runs]
+    by_seed = runs.groupby([*_ROW, "seed"], sort=False)[metrics].mean().groupby(_ROW, sort=False)
+    rows = runs.groupby(_ROW, sort=False)
+    facts = rows.agg(
+        seconds=("seconds", "mean"),
+        n_tasks=("task", "nunique"),
+        n_seeds=("seed", "nunique"),
+        n_warned=("warnings", lambda texts: int((texts != "").sum())),
+        published=("published", "first"),
+    )
+    return by_seed.mean().join(by_seed.std().add_suffix("_spread")).join(facts)
+
+
+def _per_class(runs: pd.DataFrame) -> pd.DataFrame:
+    records = [
+        (run.setting, run.method, run.swept, run.task, name, recall)
+        for run in runs.dropna(subset="per_class").itertuples()
+        for name, recall in run.per_class.items()
+    ]
+    table = pd.DataFrame(records, columns=[*_ROW, "task", "class", "accuracy"])
+    return table.groupby([*_ROW, "task", "class"], sort=False, as_index=False)["accuracy"].mean()
+
+
+def _markdown(
+    suite: Suite, runs: pd.DataFrame, summary: pd.DataFrame, recalls: pd.DataFrame | None, sweep: str | None
+) -> str:
+    parts = [f"# {suite.title}", suite.protocol.strip()]
+    for name, own in runs.groupby("setting", sort=False):
+        setting, rows = suite.settings[str(name)], summary.xs(name, drop_level=False)
+        metrics = [m for m in METRICS[1:] if m in own and own[m].notna().any()] or ["accuracy"]
+        by_task = own.groupby([*_ROW, "task"], sort=False)[metrics[0]].mean()
+        tasks, n_seeds = list(own["task"].unique()), own["seed"].nunique()
+        # A published mean is over all the suite's tasks, at the stated parameters.
+        compare = not sweep and tasks == setting.tasks and rows["published"].notna().any()
+        means = ["Mean"] if metrics == ["accuracy"] else [_HEADINGS[m] for m in metrics]
+        lines = [["Method", *tasks, *means, *["Published"] * int(compare), "Seconds"]]
+        for key, row in rows.iterrows():
+            cells = [_row_name(key, sweep), *(_percent(by_task.get((*key, task))) for task in tasks)]
+            cells += [_percent(row[m], row[f"{m}_spread"]) for m in metrics]
+            cells += [_percent((row["published"] or float("nan")) / 100)] * int(compare)
+            lines.append([*cells, "" if pd.isna(row["seconds"]) else f"{row['seconds']:.2f}"])
+        seeds = "Seed 0." if n_seeds == 1 else f"Seeds 0 to {n_seeds - 1}; ± is the standard deviation over them."
+        parts += [f"## {setting.title}"] * bool(setting.title)
+        parts += [
+            f"{_HEADINGS[metrics[0]]} in % for each task. {seeds} Seconds are for one fit and prediction.",
+            _table(lines),
+        ]
+        if warned := [f"{_row_name(key, sweep)} ({int(n)})" for key, n in rows["n_warned"].items() if n]:
+            parts.append(f"Runs with a warning, which the CSV file gives: {', '.join(warned)}.")
+        if compare and suite.published_by:
+            parts.append(f"Published: {suite.published_by}")
+    if recalls is not None and len(recalls):
+        table = recalls.pivot_table("accuracy", _ROW, "class", sort=False)
+        table = table[sorted(table, key=lambda name: (len(name), name) if name.isdecimal() else (99, name))]
+        lines = [[_row_name(key, None), *map(_percent, row)] for key, row in table.iterrows()]
+        parts += ["## Accuracy of each class, in %, over all tasks", _table([["Method", *table], *lines])]
+    parts += [f"Data: {runs['data'].iloc[0]}. {suite.credit}".strip(), f"Versions: {runs['versions'].iloc[0]}."]
+    return "\n\n".join(parts) + "\n"
+
+
+def _row_name(key: Any, sweep: str | None) -> str:
+    _, method, value = key
+    return method + " (no adaptation)" * (method == BASELINE) + (f", {sweep}={value}" if value else "")
+
+
+def _percent(value: Any, spread: Any = None) -> str:
+    return "" if pd.isna(value) else f"{100 * value:.1f}" + ("" if pd.isna(spread) else f" ± {100 * spread:.1f}")
+
+
+def _table(lines: list[list[str]]) -> str:
+    rule = ["---", *["--:"] * (len(lines[0]) - 1)]
+    return "\n".join(
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in [lines[0], rule, *lines[1:]]
+    )

@@ -1,0 +1,65 @@
+"""HFA: an SVM on augmented features."""
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from acclimate.methods.base import check_number
+from acclimate.methods.classifiers import SVM_SHARPNESS, kernel_svm
+from acclimate.methods.fewshot.base import FewShotMethod
+from acclimate.methods.task import Task
+from acclimate.model.heads import LinearHead
+from acclimate.model.predictor import Predictor
+from acclimate.model.steps import GaussianKernel, LinearMap
+from acclimate.numerics.rows import mean_squared_distance
+
+
+class HFA(FewShotMethod):
+    """Heterogeneous feature augmentation, for domains that may have different features.
+
+    Its convex form, a minimum over a transformation H with tr(H) <= lam of an SVM's dual, is solved exactly by
+    one ordinary SVM a class on the kernel (1 + lam) blockdiag(KA, KB). So the source acts only through the
+    biases, and the result is close to an SVM on the labelled target rows alone. See `FewShotMethod`.
+
+    Parameters
+    ----------
+    lam : the bound on the transformation.
+    C : the SVM's cost.
+
+    References
+    ----------
+    Duan, Xu and Tsang, "Learning with augmented features for heterogeneous domain adaptation", 2012.
+    """
+
+    lam: float
+    C: float
+
+    @property
+    def mixed_widths(self) -> bool:
+        return True
+
+    def __init__(
+        self,
+        lam: float = 100.0,
+        C: float = 1.0,
+        n_per_class: int = 20,
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _fit(self, task: Task) -> Predictor:
+        check_number("lam", self.lam, 0)
+        check_number("C", self.C, 0, above=True)
+        scaled = self._scale(task)
+        pairs = self._pairs(task, scaled)
+        real = np.isin(pairs.ya, task.ys)  # Stand-ins are of no use to an SVM.
+        A, ya = pairs.A[real], pairs.ya[real]
+        source, target = (GaussianKernel(X, 1 / mean_squared_distance(X)) for X in (A, pairs.B))
+        K = (1 + self.lam) * block_diag(source.apply(A), target.apply(pairs.B))
+        coefficients, bias = kernel_svm(K, np.concatenate([ya, pairs.yb]), task.n_classes, self.C)
+        of_source, of_target = np.split((1 + self.lam) * coefficients, [len(A)])
+        return Predictor(
+            [*scaled.source_steps, source, LinearMap(of_source)],
+            [*scaled.target_steps, target, LinearMap(of_target)],
+            LinearHead(np.eye(task.n_classes), bias, SVM_SHARPNESS),
+        )

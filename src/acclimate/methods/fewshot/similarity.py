@@ -1,0 +1,183 @@
+"""ARC-t, and mmf, which projects and selects the source before it."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from acclimate.errors import InputError, check_choice
+from acclimate.methods.base import check_number
+from acclimate.methods.budget import check_budget
+from acclimate.methods.fewshot.base import FewShotMethod, Pairs
+from acclimate.methods.preprocessing import Scaled
+from acclimate.methods.table import method_name
+from acclimate.methods.task import Task
+from acclimate.model.heads import MostSimilarHead
+from acclimate.model.parts import Step
+from acclimate.model.predictor import Predictor
+from acclimate.model.steps import GaussianKernel, LinearMap, UnitLength
+from acclimate.numerics.margin import centrality, margin_graphs, margin_projection
+from acclimate.numerics.rows import content_order, gaussian_kernel, ranks_in_class
+from acclimate.numerics.similarity import learn_similarity
+
+_SHARPNESS = 10.0  # logits across the gap between the two bounds
+
+
+class _CrossDomainSimilarity(FewShotMethod):
+    shared: bool | str
+    lam: float
+    sigma: float
+    tol: float
+    max_iter: int
+
+    @property
+    def mixed_widths(self) -> bool:
+        return True
+
+    def _is_shared(self, task: Task) -> bool:
+        check_choice("shared", self.shared, ("auto", True, False))
+        same_width = task.Xs.shape[1] == task.Xt.shape[1]
+        if self.shared is True and not same_width:
+            raise InputError("shared is True, but the source and the target have different widths. Use auto.")
+        return same_width and bool(self.shared)
+
+    def _learn(self, task: Task, scaled: Scaled, pairs: Pairs, shared: bool) -> Predictor:
+        for name in ("lam", "sigma", "tol"):
+            check_number(name, getattr(self, name), 0, above=True)
+        check_number("max_iter", self.max_iter, 1, whole=True)
+        A, B, gamma = pairs.A, pairs.B, 0.5 / self.sigma**2
+        KA, KB = gaussian_kernel(A, A, gamma), gaussian_kernel(B, B, gamma)
+        F0 = gaussian_kernel(A, B, gamma) if shared else np.zeros((len(A), len(B)))
+        values = np.concatenate([K.ravel() for K in ([KA, KB, F0, F0] if shared else [KA, KB])])
+        low, high = np.percentile(values, [2, 98])
+        if high <= low:
+            raise InputError(
+                f"With sigma={self.sigma}, {method_name(self)} finds all rows equally alike (n_features={A.shape[1]}). "
+                "Check that the rows differ, and keep preprocess=auto or change sigma."
+            )
+        found = learn_similarity(KA, KB, F0, pairs.same, (low, high), self.lam, self.tol, self.max_iter)
+        self.objective_, self.lower_bound_, self.n_iter_ = found.objective, found.lower_bound, found.n_steps
+        if found.objective - found.lower_bound > self.tol * found.objective:
+            warnings.warn(f"{method_name(self)} stopped at max_iter, before tol.", ConvergenceWarning, stacklevel=2)
+
+        rows, weights = B, (KA @ found.S).T
+        if shared:
+            rows, weights = np.vstack([A, B]), np.vstack([np.eye(len(A)), weights])
+        source: list[Step] = [GaussianKernel(A, gamma)]
+        target: list[Step] = [GaussianKernel(rows, gamma), LinearMap(weights)]
+        head = MostSimilarHead(np.searchsorted(pairs.ya, np.arange(task.n_classes + 1)), _SHARPNESS / (high - low))
+        return Predictor(scaled.source_steps + source, scaled.target_steps + target, head)
+
+
+class ARCT(_CrossDomainSimilarity):
+    """Asymmetric regularised cross-domain transformation: a learned similarity of source rows to target rows.
+
+    It needs a few target labels, and the domains may have different features. In a Gaussian kernel's space the
+    similarity is phi(x)' W phi(z). Same-class pairs should reach the 98th percentile of the kernel's values, and
+    the others stay below the 2nd:
+
+        minimise  ||W - w0 I||^2 / 2 + lam sum of squared shortfalls.
+
+    A target row takes the class of its most similar source row. A solver step takes O(nA nB (nA + nB)) time for
+    the nA and nB selected rows. See `FewShotMethod`.
+
+    Parameters
+    ----------
+    shared : whether the domains share a feature space (w0 = 1) or not (w0 = 0); "auto" goes by their widths.
+    lam : the weight of the constraints.
+    sigma : the kernel's width.
+    tol, max_iter : the relative duality gap at which to stop, and the most steps.
+
+    Attributes
+    ----------
+    objective_, lower_bound_ : the objective reached, and a value that it cannot go below.
+
+    References
+    ----------
+    Kulis, Saenko and Darrell, "What you saw is not what you get", 2011.
+    """
+
+    def __init__(
+        self,
+        shared: bool | str = "auto",
+        lam: float = 1000.0,
+        sigma: float = 1.0,
+        tol: float = 0.01,
+        max_iter: int = 500,
+        n_per_class: int = 20,
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _fit(self, task: Task) -> Predictor:
+        scaled = self._scale(task)
+        return self._learn(task, scaled, self._pairs(task, scaled), self._is_shared(task))
+
+
+class MMF(_CrossDomainSimilarity):
+    """mmf: project the source by a marginal Fisher criterion, drop each class's outliers, then run `ARCT`.
+
+    The projection M maximises tr(M'X'(Wc - Wp)X M), where Wc joins near rows of a class and Wp the nearest
+    pairs across classes. Building them takes O(ns^2 d) time. A reconstruction: the paper's formulas were not
+    available, and its prose has the criterion's sign reversed. See `FewShotMethod` and `ARCT`.
+
+    Parameters
+    ----------
+    n_components : the projection's dimension.
+    criterion : "inner-product", or "euclidean" for the ratio of the graphs' Laplacians.
+    k_within, k_between : neighbours of a row in Wc, and pairs of a class in Wp.
+    outlier_share : the share of each class, least like the rest, that is never drawn.
+    shared : True projects the target too; False is the paper's form; "auto" goes by the domains' widths.
+
+    Attributes
+    ----------
+    projection_ : M, features x n_components.
+
+    References
+    ----------
+    Shu, Yu, Zheng, Xie, Hu and Tang, "Classifier-designing algorithm on a small dataset based on margin Fisher
+    criterion and transfer learning", 2016.
+    """
+
+    n_components: int
+    criterion: str
+    k_within: int
+    k_between: int
+    outlier_share: float
+
+    def __init__(
+        self,
+        n_components: int = 300,
+        criterion: str = "inner-product",
+        k_within: int = 5,
+        k_between: int = 20,
+        outlier_share: float = 0.2,
+        shared: bool | str = "auto",
+        lam: float = 1000.0,
+        sigma: float = 1.0,
+        tol: float = 0.01,
+        max_iter: int = 500,
+        n_per_class: int = 20,
+        preprocess: str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _fit(self, task: Task) -> Predictor:
+        for name in ("n_components", "k_within", "k_between"):
+            check_number(name, getattr(self, name), 1, whole=True)
+        check_number("outlier_share", self.outlier_share, 0, 0.99)
+        check_choice("criterion", self.criterion, ("inner-product", "euclidean"))
+        n, width = task.Xs.shape
+        check_budget(f"mmf on {n:,} source rows", operations=2.0 * n * n * width, alternative="arct")
+        scaled, shared = self._scale(task), self._is_shared(task)
+        order = content_order(scaled.Xs)
+        X = scaled.Xs[order].astype(np.float64, copy=False)
+        graphs = margin_graphs(X, task.ys[order], self.k_within, self.k_between)
+        self.projection_ = margin_projection(X, *graphs, self.n_components, euclidean=self.criterion == "euclidean")
+        project: list[Step] = [LinearMap(self.projection_), UnitLength()]
+        scaled = scaled.then(project, project if shared else [])
+        n_dropped = np.floor(self.outlier_share * np.bincount(task.ys))[task.ys]
+        eligible = ranks_in_class(task.ys, -centrality(scaled.Xs, task.ys)) >= n_dropped
+        return self._learn(task, scaled, self._pairs(task, scaled, eligible), shared)

@@ -1,0 +1,127 @@
+import hashlib
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import shifted_blobs
+
+import acclimate
+from acclimate.bench import runner
+from acclimate.bench.datasets import Rows
+from acclimate.bench.splits import draw_split
+from acclimate.bench.suite import SUITES, Setting, load_suite, plan
+
+Xs, ys, Xt, yt = shifted_blobs(noise=3)
+
+
+@pytest.fixture
+def suite(tmp_path):
+    (tmp_path / "data/toy").mkdir(parents=True)
+    text = 'title = "Toy"\nprotocol = "Blobs."\nper_class = true\n'
+    text += 'rows = [{ method = "tclr", published = 12.3 }, { method = "sc" }]\n[common]\nseeds = 2\n'
+    for name, X, y in (("S", Xs, ys), ("T", Xt, yt)):
+        np.savez(path := tmp_path / f"data/toy/{name}.npz", X=X, y=y)
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()
+        text += f'[domains.{name}]\npath = "toy/{name}.npz"\ndownload = "toy/{name}.npz"\nsha256 = "{digest}"\n'
+    (tmp_path / "toy.toml").write_text(text)
+    return tmp_path / "toy.toml", "--out", tmp_path / "out"
+
+
+def test_tables_hold_what_a_direct_fit_gives(cli, suite, tmp_path):
+    page = cli("bench", *suite, "--data", tmp_path / "data").out
+    runs = pd.read_csv(tmp_path / "out/results.csv").set_index(["method", "task", "seed"])
+    direct = acclimate.TCLR().fit(*acclimate.stack(Xs, ys, Xt)).score(Xt, yt)
+    assert len(runs) == 12 and runs["accuracy"]["tclr", "S>T", 1] == pytest.approx(direct)
+    assert page.strip() == (tmp_path / "out/results.md").read_text().strip()
+    for expected in (
+        "Blobs.",
+        "no adaptation",
+        f"| tclr | {100 * direct:.1f} |",
+        "± 0.0 | 12.3 |",
+        "Seeds 0 to 1",
+        "numpy",
+    ):
+        assert expected in page
+    assert (tmp_path / "out/convergence.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_it_resumes_but_not_across_different_data(cli, suite, tmp_path, monkeypatch):
+    calls, run = [], runner._run
+    monkeypatch.setattr(runner, "_run", lambda job, domains: calls.append(job.row.name) or run(job, domains))
+    command = "bench", *suite, "--data", tmp_path / "data/toy", "--tasks", "S>T", "--seeds", 1
+    cli(*command, "--methods", "tclr")
+    with (tmp_path / "out/runs.jsonl").open("a") as log:
+        log.write('\n{"key": "cut short')
+    for _ in range(2):
+        cli(*command, "--methods", "tclr,sa")
+    assert calls == ["source-only", "tclr", "sa"]
+    np.savez(tmp_path / "data/toy/T.npz", X=Xt + 1, y=yt)
+    cli(*command, "--methods", "sa")
+    assert calls[3:] == ["source-only", "sa"]
+
+
+def test_a_sweep(cli, suite, tmp_path):
+    run = cli("bench", *suite, "--data", tmp_path / "data", "--sweep", "weights=equal,(0.9,0.1)", "--seeds", 1)
+    summary = pd.read_csv(tmp_path / "out/sweep-weights-summary.csv", keep_default_na=False)
+    assert run.code == 0 and summary["swept"].tolist() == ["", "equal", "(0.9,0.1)"]
+    assert (tmp_path / "out/sweep-weights.png").is_file()
+    assert "No chosen method" in cli("bench", *suite, "--sweep", "nothing=1").err
+
+
+def test_data_is_fetched_and_checked(cli, suite, tmp_path, monkeypatch):
+    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "data"))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    monkeypatch.setenv("ACCLIMATE_MIRROR", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    try:
+        intact = (tmp_path / "data/toy/T.npz").read_bytes()
+        (tmp_path / "data/toy/T.npz").write_bytes(intact + b"!")
+        refused = cli("bench", *suite)
+        assert refused.code == 2 and "SHA256" in refused.err
+        (tmp_path / "data/toy/T.npz").write_bytes(intact)
+        assert cli("bench", *suite).code == 0
+    finally:
+        server.shutdown()
+        server.server_close()
+    assert cli("bench", *suite).code == 0  # from the cache
+
+
+def test_a_split_follows_its_setting():
+    rows = Rows(*shifted_blobs(n_classes=5)[:1], np.repeat(list("abcde"), 20), "", "")
+    setting = Setting(classes=["a", "b"], source_unknown=["c", "d"], target_unknown=["e"], labels_per_class=3)
+    split = draw_split(rows, rows, setting, 8, seed=0)
+    assert pd.Series(split.ys[split.drawn]).value_counts().to_dict() == {"unknown": 16, "a": 8, "b": 8}
+    assert pd.Series(split.given).value_counts().to_dict() == {"": 54, "a": 3, "b": 3}
+    assert set(split.truth) == set("abe") and (split.given == split.truth).sum() == 6
+
+
+@pytest.mark.parametrize("name", SUITES)
+def test_every_suite_names_real_methods_and_parameters(name):
+    suite = load_suite(name)
+    assert {job.row.name for job in plan(suite, [], [], [], 1, None)} > {row.name for row in suite.rows}
+
+
+def means(cli, data, tmp_path, name, *options):
+    assert cli("bench", name, "--data", data, "--out", tmp_path, *options).code == 0
+    return pd.read_csv(tmp_path / "results-summary.csv").set_index(["setting", "method"]).mul(100)
+
+
+def test_published_surf_figures(cli, data, tmp_path):
+    methods = "1nn,pca,tca,jda,jgsa,gfk,tclr,tclr-sqrt"
+    found = means(cli, data, tmp_path, "office-caltech-surf", "--methods", methods).loc["main", "accuracy"]
+    assert found[["1nn", "pca", "tca", "jda"]].tolist() == pytest.approx([31.4, 43.6, 46.2, 46.3], abs=0.5)
+    assert (found[["jgsa", "gfk", "tclr", "tclr-sqrt"]] >= [49.3, 44, 47.5, 51]).all()
+
+
+def test_lmllc_on_its_three_tasks(cli, data, tmp_path):
+    assert means(cli, data, tmp_path, "lmllc", "--methods", "lmllc")["accuracy"]["main", "lmllc"] >= 45
+
+
+def test_fda_on_office31(cli, data, tmp_path):
+    options = "--methods", "fda", "--backbone", "dinov2-small", "--settings", "open,open-labels,no-examples"
+    found = means(cli, data, tmp_path, "office31-open", *options).xs("fda", level="method")
+    assert found["os"]["open"] >= 93 and found["hos"]["open"] >= 91.5
+    assert found["hos"]["no-examples"] >= 93 and found["os"]["open-labels"] >= 94.5
