@@ -28,7 +28,7 @@ def test_class_folders_ignore_system_files_and_one_wrapper(tmp_path):
     domain = read_domain(tmp_path / "set")
     assert domain.ids == ["images/blue/blue0.png", "images/green/green0.png", "images/red/RED.PNG"]
     assert domain.labels == ["blue", "green", "red"]
-    assert domain.other_files == ["images/notes.txt"]
+    assert domain.notes[0].endswith("passed over: 'images/notes.txt'.")
 
 
 def test_splits_are_not_classes(tmp_path):
@@ -80,6 +80,7 @@ FRAME = pd.DataFrame(X, columns=["a", "b", "c"]).assign(label=[1, 2])
         ("f.mat", lambda path: matlab.savemat(path, {"Xs": X.T, "Ys": [1, 2], "Xt": 0 * X.T, "Yt": [2, 2]})),
         ("f.csv", FRAME.to_csv),
         ("f.csv", lambda path: FRAME.to_csv(path, sep=";", decimal=",", index=False)),
+        ("f.csv", FRAME.assign(remarks=["checked", ""]).to_csv),
         ("f.parquet", FRAME.to_parquet),
         ("f.parquet", pd.DataFrame({"embedding": list(X), "label": [1, 2]}).to_parquet),
     ],
@@ -105,6 +106,8 @@ def test_a_table_of_numbers_with_no_header_keeps_its_first_row(tmp_path):
         ("f.npy", lambda path: np.save(path, X * [1, np.nan, 1]), "NaN"),
         ("f.mat", lambda path: path.write_bytes(b"not MATLAB"), "Cannot read"),
         ("f.csv", lambda path: path.write_text("a,b\n1,2\n3,oops\n"), "'oops' in the column 'b', row 1"),
+        ("f.csv", lambda path: path.write_text("id,a\nx,2\nTotal,2\n"), "not an item"),
+        ("f.csv", lambda path: path.write_text("path,label\n"), "no rows"),
         ("f.csv", lambda path: path.write_text("\n\n"), "empty"),
         ("f.csv", lambda path: path.write_bytes("path,label\né.png,é\n".encode("cp1252")), "UTF-8"),
         ("f.csv", lambda path: path.write_text("path,label\ngone.png,a\n"), "No image"),
@@ -115,6 +118,12 @@ def test_bad_files_are_named(tmp_path, name, write, message):
     with pytest.raises(InputError, match=message) as error:
         read_domain(tmp_path / name)
     assert name in str(error.value)
+
+
+def test_typed_labels_that_differ_only_by_case_are_one_class(tmp_path):
+    (tmp_path / "f.csv").write_text("v,label\n1,Red mug\n2,red mug\n3,red mug\n4,a\n5,A\n")
+    domain = read_domain(tmp_path / "f.csv")
+    assert domain.labels == ["red mug"] * 3 + ["a", "A"] and "'Red mug'" in domain.notes[0]
 
 
 def test_given_labels_are_resolved_or_refused(folders):

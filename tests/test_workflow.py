@@ -215,3 +215,9 @@ def test_the_demo_shows_a_gain(cli, tmp_path):
 
 def test_listings(cli):
     assert "source-only" in cli("methods").out and "siglip-base" in cli("backbones").out
+
+
+def test_the_summary_is_strict_json(tmp_path):
+    Xs, ys, Xt, _ = shifted_blobs()
+    acclimate.adapt((Xs, ys), Xt, method="fda", out=tmp_path)
+    assert json.loads((tmp_path / "summary.json").read_text(), parse_constant=pytest.fail)["params"]["beta"] == "inf"

@@ -14,7 +14,7 @@ from acclimate.backbones.base import Encoder, Recipe
 from acclimate.backbones.hardware import with_precision
 from acclimate.errors import InputError
 
-_CPU_BATCH = 4
+_CPU_BATCH = 8
 _ACCELERATOR_BATCH = 64
 _MOST_WORKERS = 16
 
@@ -40,7 +40,7 @@ def running(
 
     cores = torch.get_num_threads()
     side_by_side = thread_safe and device.type == "cpu"
-    batch_size = _CPU_BATCH if device.type == "cpu" else _ACCELERATOR_BATCH
+    batch_size = min(_CPU_BATCH, math.ceil(n_images / cores)) if device.type == "cpu" else _ACCELERATOR_BATCH
     workers = min(cores if side_by_side else max(cores, 2), _MOST_WORKERS, math.ceil(n_images / batch_size))
     turn = nullcontext() if side_by_side else threading.Lock()
 

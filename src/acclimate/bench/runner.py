@@ -85,7 +85,7 @@ def _run(job: Job, domains: dict[str, Rows]) -> dict[str, Any]:
     scores = score_labels(split.truth[scored].tolist(), predicted.tolist(), set(split.ys))
     return {name: scores[name] for name in METRICS if name in scores} | {
         "seconds": seconds,
-        "params": json.dumps(method.get_params(deep=False), default=repr),
+        "params": json.dumps(method.plain_params()),
         "warnings": "; ".join(sorted({str(w.message) for w in caught if issubclass(w.category, UserWarning)})),
         "per_class": scores["per_class_accuracy"],
         "history": [float(value) for value in getattr(method, "objective_history_", [])],
@@ -94,9 +94,9 @@ def _run(job: Job, domains: dict[str, Rows]) -> dict[str, Any]:
 
 def _key(job: Job, domains: dict[str, Rows], software: str) -> str:
     draw = asdict(job.setting) | {"title": None, "tasks": None, "seeds": None}
-    params = make_method(job.row.method, **job.params).get_params(deep=False)
+    params = make_method(job.row.method, **job.params).plain_params()
     facts = [job.row.method, params, draw, job.seed, [domains[name].digest for name in job.task.split(">")], software]
-    return hashlib.sha256(json.dumps(facts, sort_keys=True, default=repr).encode()).hexdigest()[:24]
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def _read_log(path: Path) -> dict[str, dict[str, Any]]:

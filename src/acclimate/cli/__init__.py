@@ -1,5 +1,6 @@
 """Argument parsing. Each command imports what it needs when it runs, so that --help is instant."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +21,8 @@ _BACKBONE_HELP = "A name from `acclimate backbones`, a Hugging Face id or a loca
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Names may hold what the terminal cannot show.
     try:
         app(prog_name="acclimate")
     except InputError as error:

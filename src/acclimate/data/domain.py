@@ -1,6 +1,7 @@
 """The items of one domain, however they were given."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from acclimate.data.images import ImageItem, channels_last, eight_bit
-from acclimate.errors import InputError
+from acclimate.errors import InputError, some
 
 UNKNOWN = "unknown"
 
@@ -27,7 +28,7 @@ class Domain:
     made_by: str | None = None  # the recipe, as JSON, in a file that `embed` wrote
     integer_labels: bool = False
     is_folder: bool = False
-    other_files: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what was passed over or respelled
 
 
 def make_domain(name: str, items: Any, labels: Any = None, ids: Any = None) -> Domain:
@@ -62,14 +63,28 @@ def as_text(values: Any) -> list[str]:
 def spelled_as(labels: Iterable[str], classes: Iterable[str]) -> list[str]:
     """Respell each label that differs from exactly one class only by letter case or spacing."""
 
-    def loose(text: str) -> str:
-        return " ".join(text.casefold().replace("_", " ").split())
-
     spellings: dict[str, set[str]] = {}
     for name in {*classes, UNKNOWN}:
-        spellings.setdefault(loose(name), set()).add(name)
+        spellings.setdefault(_loose(name), set()).add(name)
     only = {key: names.pop() for key, names in spellings.items() if len(names) == 1}
-    return [only.get(loose(label), label) for label in labels]
+    return [only.get(_loose(label), label) for label in labels]
+
+
+def merge_spellings(domain: Domain) -> None:
+    """Give typed labels that differ only by case or spacing their commonest spelling. "a" and "A" stay apart."""
+    commonest: dict[str, str] = {}
+    for label, _ in Counter(domain.labels).most_common():
+        commonest.setdefault(_loose(label), label)
+    merged = [commonest[_loose(label)] if len(label) > 2 else label for label in domain.labels]
+    if changed := sorted(set(domain.labels) - set(merged)):
+        domain.notes.append(
+            f"In {domain.name}, these labels were taken as other spellings of a class: {some(changed)}."
+        )
+    domain.labels = merged
+
+
+def _loose(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
 
 
 def _plain_values(values: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """Feature files: NumPy and MATLAB arrays, and tables with a column for each feature."""
 
 import io
+import re
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,12 @@ def feature_columns(table: pd.DataFrame) -> list[str]:
 
 
 def from_feature_table(name: str, table: pd.DataFrame) -> Domain:
-    columns = feature_columns(table)
+    labels, ids = find_column(table, LABEL_COLUMNS), find_column(table, ID_COLUMNS)
+    if ids and column_key(table[ids].iloc[-1]) in ("total", "sum", "grandtotal", "average", "mean"):
+        raise InputError(f"{name} ends with a row named {table[ids].iloc[-1]!r}, which is not an item. Remove it.")
+    # With no label column, a column of text may be the labels under another name, so it is an error below.
+    remarks = [column for column in feature_columns(table) if labels and _is_text(table[column])]
+    columns = [column for column in feature_columns(table) if column not in remarks]
     if not columns:
         raise InputError(f"{name} has no feature columns. Give image paths in a column named path.")
     values = table[columns]
@@ -69,7 +75,6 @@ def from_feature_table(name: str, table: pd.DataFrame) -> Domain:
             values = values.assign(**{column: numbers})
         features = values.to_numpy(dtype=np.float32 if (values.dtypes == np.float32).all() else np.float64)
         names = None if columns == [str(i) for i in range(len(columns))] else columns
-    labels, ids = find_column(table, LABEL_COLUMNS), find_column(table, ID_COLUMNS)
     domain = make_domain(
         name,
         features,
@@ -77,6 +82,8 @@ def from_feature_table(name: str, table: pd.DataFrame) -> Domain:
         None if ids is None else read_ids(table[ids]),
     )
     domain.feature_names = names
+    if remarks:
+        domain.notes.append(f"Columns of text in {name} were passed over: {some(remarks)}.")
     return domain
 
 
@@ -87,6 +94,10 @@ def as_npz(features: np.ndarray, ids: list[str], labels: list[str], made_by: str
     buffer = io.BytesIO()
     np.savez(buffer, **arrays)
     return buffer.getvalue()
+
+
+def _is_text(column: pd.Series) -> bool:
+    return column.dtype.kind == "O" and all(isinstance(c, str) and not re.search(r"\d", c) for c in column.dropna())
 
 
 def _load(path: Path) -> dict[str, Any]:

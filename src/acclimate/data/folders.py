@@ -6,7 +6,7 @@ from pathlib import Path
 
 from acclimate.data.domain import Domain, as_text, make_domain, spelled_as
 from acclimate.data.images import IMAGE_SUFFIXES
-from acclimate.errors import InputError
+from acclimate.errors import InputError, some
 
 _SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 _SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
@@ -19,7 +19,8 @@ def read_folder(root: Path) -> Domain:
         raise InputError(f"The folder {root} holds no images. Point to one with JPEG, PNG or similar files.")
     domain = make_domain(str(root), [files[name] for name in ids], _subfolder_labels(ids), ids)
     domain.is_folder = True
-    domain.other_files = sorted(files.keys() - set(ids))
+    if others := sorted(files.keys() - set(ids)):
+        domain.notes.append(f"Files in {root} that are not images were passed over: {some(others, 3)}.")
     return domain
 
 

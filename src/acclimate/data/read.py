@@ -10,7 +10,7 @@ import pandas as pd
 from PIL import Image
 
 from acclimate.data import features, folders, tables
-from acclimate.data.domain import Domain, as_text, make_domain, spelled_as
+from acclimate.data.domain import Domain, as_text, make_domain, merge_spellings, spelled_as
 from acclimate.data.images import IMAGE_SUFFIXES
 from acclimate.errors import InputError, some
 
@@ -156,13 +156,17 @@ def _read_path(path: Path, role: str) -> Domain:
     if suffix in features.ARRAY_SUFFIXES:
         return features.read_arrays(path, role)
     if suffix in tables.TABLE_SUFFIXES:
-        return _from_table(str(path), tables.read_table(path), path.parent)
+        domain = _from_table(str(path), tables.read_table(path), path.parent)
+        merge_spellings(domain)
+        return domain
     kinds = ", ".join(features.ARRAY_SUFFIXES + tables.TABLE_SUFFIXES)
     raise InputError(f"Cannot read {path}. Give a folder of images, or a file ending in one of {kinds}.")
 
 
 def _from_table(name: str, table: pd.DataFrame, folder: Path) -> Domain:
     """Relative image paths start at the table's folder, or else at the working folder."""
+    if table.empty:
+        raise InputError(f"{name} has no rows. Give at least one.")
     column = tables.find_column(table, tables.PATH_COLUMNS) or tables.find_column(table, tables.ID_COLUMNS)
     paths = [] if column is None else tables.read_ids(table[column])
     n_other = len(features.feature_columns(table))

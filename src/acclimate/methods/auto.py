@@ -7,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from acclimate.errors import check_choice
 from acclimate.methods.base import Representation, check_number
+from acclimate.methods.budget import check_budget
 from acclimate.methods.fuzzy import FDA
 from acclimate.methods.task import Task
 from acclimate.model.heads import LinearHead, SmoothedHead
@@ -79,6 +80,9 @@ class AutoAdapt(Representation):
             check_number(name, getattr(self, name), 0, 1)
         check_number("shrinkage", self.shrinkage, 0)
         check_choice("preprocess", self.preprocess, ("auto", None))
+        operations = 4.0 * len(task.Xt) ** 2 * min(self.n_components, task.Xt.shape[1])
+        alternative = "a sample of the target and then predict on the whole"
+        check_budget(f"auto on {len(task.Xt):,} target rows", operations=operations, alternative=alternative)
         reduce = self._reduction(task)
         Xs, Xt = run_steps(reduce, task.Xs), run_steps(reduce, task.Xt)
         return self._self_train(task, reduce, Xs, Xt, self._with_unknowns(task))

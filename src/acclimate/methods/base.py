@@ -116,8 +116,12 @@ class Method(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         classes = [UNKNOWN if label == -1 and self._rejects() else label for label in self.classes_.tolist()]
         names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
-        params = self.get_params(deep=False)
-        return StoredModel(self.predictor_, classes, self._widths[1], method_name(self), params, names)
+        return StoredModel(self.predictor_, classes, self._widths[1], method_name(self), self.plain_params(), names)
+
+    def plain_params(self) -> dict[str, Any]:
+        """The parameters as strict JSON values; objects and infinity become text."""
+        params = {k: v.item() if isinstance(v, np.generic) else v for k, v in self.get_params(deep=False).items()}
+        return {k: v if isinstance(v, str | int | float | None) and v != np.inf else repr(v) for k, v in params.items()}
 
     def check_has_labels(self, has_labels: bool) -> None:
         if self.label_use == "required" and not has_labels:

@@ -45,7 +45,7 @@ def model_bytes(model: StoredModel, folder: Path) -> bytes:
         description["backbone"] = asdict(replace(recipe, name=name))
     description["extra_backbone"] = model.extra_backbone and asdict(model.extra_backbone)
     header = {"format_version": FORMAT_VERSION, "written_by": __version__, "model": description}
-    header = json.loads(json.dumps(header, default=_plain))
+    header = json.loads(json.dumps(header, default=np.generic.item))
     header["sha256"] = _checksum(header, tensors)
     return safetensors.numpy.save(tensors, {"acclimate": json.dumps(header)})
 
@@ -111,10 +111,6 @@ def _unpack(value: Any, tensors: dict[str, np.ndarray], path: Path) -> Any:
     if kind not in Part.kinds:
         raise InputError(f"{path} holds a {kind!r} part, which a newer acclimate wrote. Upgrade acclimate.")
     return Part.kinds[kind](**{name: _unpack(item, tensors, path) for name, item in value.items()})
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.generic | np.ndarray) else repr(value)
 
 
 def _checksum(header: dict[str, Any], tensors: dict[str, np.ndarray]) -> str:

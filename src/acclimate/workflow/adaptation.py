@@ -103,6 +103,8 @@ def adapt(
     predictions = model.tabulate(target_rows, Xt)
 
     notes = sorted({str(warning.message) for warning in caught if issubclass(warning.category, UserWarning)})
+    if network and backbone is None and any(d.features is not None and not d.made_by for d in domains):
+        notes.append(f"The feature files are taken to come from {network.recipe.name}, like the images' features.")
     summary = summarise(stored, source_rows, target_rows, given, predictions, notes)
     summary["seconds"] = {"features": featurised - started, "fit": time.perf_counter() - featurised}
     result = Result(predictions, summary, model, estimator, given, report)

@@ -36,7 +36,7 @@ def summarise(
     summary: dict[str, Any] = {
         "acclimate_version": __version__,
         "method": model.method,
-        "params": {k: v if isinstance(v, str | int | float | None) else repr(v) for k, v in model.params.items()},
+        "params": model.params,
         "backbone": model.backbone and _short_name(model.backbone.name, model.backbone.kind),
         "sources": [rows.domain.name for rows in sources],
         "target": target.domain.name,
@@ -70,11 +70,11 @@ def summarise(
         kind = "subfolders" if target.domain.is_folder else "labels"
         notes.append(f"The target's {kind} name no class of the source, so the result is not scored.")
 
+    if "unk" in summary and UNKNOWN not in model.classes:
+        notes.append("The target has classes that the source lacks, which count as errors. Try --unknown yes.")
     if new := sorted(names - set(ys)):
         notes.append(f"The target labels add classes that the source lacks: {some(new)}.")
-    for rows in everything:
-        if others := rows.domain.other_files:
-            notes.append(f"Files in {rows.domain.name} that are not images were passed over: {some(others, 3)}.")
+    notes += [note for rows in everything for note in rows.domain.notes]
     return summary
 
 

@@ -34,6 +34,9 @@ class _Relabelling(SubspaceMethod):
 
     def _rounds(self, task: Task, scaled: Scaled, solve: Callable[[Any], Maps], guesses: np.ndarray | None) -> Maps:
         """Solve, relabel the target by 1-NN, and repeat until the labels stay the same."""
+        ns, nt = len(scaled.Xs), len(scaled.Xt)
+        operations = 2.0 * ns * nt * self.n_components * (self.max_iter - 1)
+        check_budget(f"{method_name(self)} on {ns + nt:,} rows", operations=operations, alternative="tca or coral")
         for done in range(self.max_iter):
             self.n_iter_ = done + 1
             maps = solve(guesses)
