@@ -125,3 +125,9 @@ def test_fda_on_office31(cli, data, tmp_path):
     found = means(cli, data, tmp_path, "office31-open", *options).xs("fda", level="method")
     assert found["os"]["open"] >= 93 and found["hos"]["open"] >= 91.5
     assert found["hos"]["no-examples"] >= 93 and found["os"]["open-labels"] >= 94.5
+
+
+def test_few_shot_on_office31_surf(cli, data, tmp_path):
+    options = "--methods", "mmf,arct", "--settings", "main", "--seeds", 1
+    found = means(cli, data, tmp_path, "office31-few-shot", *options).loc["main", "accuracy"]
+    assert found["mmf"] >= 43 and found["arct"] >= 42.5

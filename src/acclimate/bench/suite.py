@@ -61,7 +61,7 @@ class Suite:
     published_by: str = ""
     address: str = ""
     per_class: bool = False
-    params: dict[str, dict[str, Any]] = field(default_factory=dict)  # by task, or "all"
+    params: dict[str, dict[str, Any]] = field(default_factory=dict)  # by task, by setting, or for "all"
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,8 @@ def plan(
             continue
         for row in [baseline, *chosen]:
             for task in (task for task in setting.tasks if not tasks or task in tasks):
-                shared = {} if row.own_defaults else suite.params.get("all", {}) | suite.params.get(task, {})
+                scopes = () if row.own_defaults else ("all", setting_name, task)
+                shared = {k: v for scope in scopes for k, v in suite.params.get(scope, {}).items()}
                 for seed in range(seeds or setting.seeds):
                     jobs += _swept(Job(setting_name, setting, row, task, seed, shared | row.params), sweep)
     if sweep and not any(job.swept for job in jobs):

@@ -9,11 +9,12 @@ from acclimate.errors import check_choice
 from acclimate.methods.base import Representation, check_number
 from acclimate.methods.budget import check_budget
 from acclimate.methods.fuzzy import FDA
+from acclimate.methods.preprocessing import unit_steps
 from acclimate.methods.task import Task
 from acclimate.model.heads import LinearHead, SmoothedHead
 from acclimate.model.parts import Step, run_steps
 from acclimate.model.predictor import Predictor
-from acclimate.model.steps import LinearMap, SquareRoot, Standardise, UnitLength
+from acclimate.model.steps import LinearMap, Standardise, UnitLength
 from acclimate.numerics.eigen import principal_axes
 from acclimate.numerics.rows import class_means, column_means, ranks_in_class, softmax, unit_rows
 from acclimate.numerics.self_training import crowding_bias, discriminant, random_walk, smooth
@@ -98,9 +99,7 @@ class AutoAdapt(Representation):
         return np.where(rejected & (task.yt < 0), task.unknown, task.yt)
 
     def _reduction(self, task: Task) -> list[Step]:
-        steps: list[Step] = []
-        if self.preprocess:
-            steps = [SquareRoot(), UnitLength()] if min(task.Xs.min(), task.Xt.min()) >= 0 else [UnitLength()]
+        steps = unit_steps(task, root=True) if self.preprocess else []
         scaled = [run_steps(steps, X) for X in (task.Xs, task.Xt)]
         centre = (column_means(scaled[0]) + column_means(scaled[1])) / 2
         for i, X in enumerate(scaled):

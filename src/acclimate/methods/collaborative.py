@@ -139,7 +139,7 @@ class TCLR(_Collaborative):
     alpha, beta : the weights of locality and of the ridge. beta is relative to the mean squared row length.
     rule : "ratio", or "residual" to leave out the division by ||z_c||.
     tol : the relative error of a code at which its solve stops.
-    preprocess : "auto", "sqrt", "zscore", "unit" or None.
+    preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
     random_state : unused, as the fit is deterministic.
 
     References

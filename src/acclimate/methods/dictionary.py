@@ -142,7 +142,7 @@ class LMLLC(_Dictionary):
     variance : the share of variance that a first PCA keeps; None skips it.
     max_iter, tol : rounds, and the relative gradient at which a code step stops.
     classifier : "logistic", "1nn", "svm", "rbf-svm", or any scikit-learn classifier.
-    preprocess : "auto", "sqrt", "zscore", "unit" or None.
+    preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
     random_state : seeds the k-means that gives the first atoms.
 
     Attributes

@@ -52,7 +52,7 @@ class FDA(Representation):
     C : its cost; for the SVM, 2 / the target's total variance by default.
     max_iter : the most rounds.
     preprocess : "auto" z-scores each domain, or scales rows to unit length when unknowns must be found without
-        examples. Also "sqrt", "zscore", "unit" or None.
+        examples. Also "sqrt", "zscore", "unit", "root" or None.
     random_state : unused, as the fit is deterministic.
 
     Attributes

@@ -10,7 +10,7 @@ from acclimate.model.parts import Step, run_steps
 from acclimate.model.steps import SquareRoot, Standardise, UnitLength, UnitSum
 from acclimate.numerics.rows import column_deviations, column_means, nonzero
 
-PROTOCOLS = ("auto", "sqrt", "zscore", "unit", None)
+PROTOCOLS = ("auto", "sqrt", "zscore", "unit", "root", None)
 # Fewer target rows than this say too little about the target's mean and spread, so the source's are used.
 _ROWS_FOR_STATISTICS = 10
 
@@ -34,16 +34,17 @@ def scale_domains(task: Task, protocol: str | None, *, unit: bool) -> Scaled:
     - "auto": divide each row by its sum (by its length, if features can be negative), then z-score each domain.
     - "sqrt": the same, with a square root before the z-scores.
     - "zscore": only the z-scores. "unit": only unit-length rows. None: nothing.
+    - "root": square roots if no feature is negative, then unit-length rows.
 
     With `unit`, z-scored rows are then scaled to unit length.
     """
     check_choice("preprocess", protocol, PROTOCOLS)
     raw = Scaled(task.Xs, task.Xt, [], [])
-    if protocol in (None, "unit"):
-        return raw.then([UnitLength()] if protocol else [])
+    if protocol in (None, "unit", "root"):
+        return raw.then(unit_steps(task, root=protocol == "root") if protocol else [])
     rows: list[Step] = []
     if protocol != "zscore":
-        rows.append(UnitSum() if min(task.Xs.min(), task.Xt.min()) >= 0 else UnitLength())
+        rows.append(UnitSum() if _non_negative(task) else UnitLength())
     if protocol == "sqrt":
         rows.append(SquareRoot())
     last: list[Step] = [UnitLength()] if unit else []
@@ -51,6 +52,15 @@ def scale_domains(task: Task, protocol: str | None, *, unit: bool) -> Scaled:
     if len(task.Xt) >= _ROWS_FOR_STATISTICS or task.Xs.shape[1] != task.Xt.shape[1]:
         target = _z_scores(run_steps(rows, task.Xt))
     return raw.then([*rows, source, *last], [*rows, target, *last])
+
+
+def unit_steps(task: Task, *, root: bool) -> list[Step]:
+    """Square roots keep a histogram's few large bins from deciding every distance."""
+    return [SquareRoot(), UnitLength()] if root and _non_negative(task) else [UnitLength()]
+
+
+def _non_negative(task: Task) -> bool:
+    return bool(min(task.Xs.min(), task.Xt.min()) >= 0)
 
 
 def _z_scores(X: np.ndarray) -> Standardise:

@@ -35,7 +35,8 @@ class FewShotMethod(Method):
     Parameters
     ----------
     n_per_class : the most source rows a class, drawn at random. Fewer are taken if there are very many classes.
-    preprocess : "auto" scales rows to unit length. Also "sqrt", "zscore", "unit" or None.
+    preprocess : "auto" is "root", which takes square roots of non-negative features and scales rows to unit
+        length. The papers use "unit". Also "sqrt", "zscore" or None.
     random_state : seeds the draw.
 
     Attributes
@@ -53,7 +54,7 @@ class FewShotMethod(Method):
         return "required"
 
     def _scale(self, task: Task) -> Scaled:
-        return scale_domains(task, "unit" if self.preprocess == "auto" else self.preprocess, unit=True)
+        return scale_domains(task, "root" if self.preprocess == "auto" else self.preprocess, unit=True)
 
     def _pairs(self, task: Task, scaled: Scaled, eligible: np.ndarray | None = None) -> Pairs:
         check_number("n_per_class", self.n_per_class, 1, whole=True)
