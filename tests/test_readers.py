@@ -45,9 +45,13 @@ def test_target_folders_are_labels_only_where_they_name_classes(tmp_path):
     assert true_labels(read_domain(tmp_path / "cameras"), CLASSES) == ["", ""]
 
 
-def test_accents_are_composed(tmp_path):
+def test_accents_match_however_they_are_composed(tmp_path):
     write_images(tmp_path, 0, {unicodedata.normalize("NFD", "café"): (1, 2, 3), "tea": (1, 2, 3)}, count=1)
-    assert read_domain(tmp_path).labels == ["caf\u00e9", "tea"]
+    domain = read_domain(tmp_path)
+    assert domain.labels == ["caf\u00e9", "tea"]
+    assert read_given_labels({"caf\u00e9/caf\u00e90.png": "tea"}, domain, {"tea"}) == ["tea", ""]
+    (tmp_path / "table.csv").write_text("\n".join(["path", *domain.ids]), encoding="utf-8")
+    assert all(path.is_file() for path in read_domain(tmp_path / "table.csv").images)
 
 
 @pytest.mark.parametrize(
@@ -170,5 +174,5 @@ def test_images_in_memory_are_read_in_any_layout():
     pixels = np.random.default_rng(0).integers(0, 256, (2, 6, 5, 3), dtype=np.uint8)
     buffer = io.BytesIO()
     Image.fromarray(pixels[0]).save(buffer, "PNG")
-    for images in (pixels, pixels / 255, pixels.transpose(0, 3, 1, 2), list(pixels), [Image.open(buffer)]):
+    for images in (pixels, pixels[0], pixels / 255, pixels.transpose(0, 3, 1, 2), list(pixels), [Image.open(buffer)]):
         np.testing.assert_array_equal(decode(read_domain(images).images[0]), pixels[0])

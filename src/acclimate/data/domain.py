@@ -44,7 +44,7 @@ def make_domain(name: str, items: Any, labels: Any = None, ids: Any = None) -> D
     domain = Domain(
         name,
         [str(row) for row in range(count)] if ids is None else as_text(ids),
-        [""] * count if labels is None else as_text(labels),
+        [""] * count if labels is None else as_labels(labels),
     )
     if labels is not None:
         domain.integer_labels = all(isinstance(v, int) for v in _plain_values(labels) if v is not None)
@@ -56,8 +56,13 @@ def make_domain(name: str, items: Any, labels: Any = None, ids: Any = None) -> D
 
 
 def as_text(values: Any) -> list[str]:
-    """Labels or ids as text: 3.0 is "3", a missing value is "", and accents are composed."""
-    return ["" if v is None else unicodedata.normalize("NFC", str(v)).strip() for v in _plain_values(values)]
+    """Ids as text: 3.0 is "3", and a missing value is ""."""
+    return ["" if value is None else str(value).strip() for value in _plain_values(values)]
+
+
+def as_labels(values: Any) -> list[str]:
+    """Text with accents composed, since macOS and Windows write them differently."""
+    return [unicodedata.normalize("NFC", text) for text in as_text(values)]
 
 
 def spelled_as(labels: Iterable[str], classes: Iterable[str]) -> list[str]:
@@ -103,6 +108,8 @@ def _checked_array(name: str, items: Any) -> np.ndarray:
     array = items.toarray() if hasattr(items, "toarray") else np.asarray(items)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} holds {array.dtype} values. Features and pixels must be real numbers.")
+    if array.ndim == 3 and array.shape[2] in (3, 4):
+        array = array[None]  # one colour image, not many very thin ones
     if array.ndim == 4:
         array = channels_last(array)
     if not (array.ndim in (2, 3) or (array.ndim == 4 and array.shape[3] in (3, 4))) or 0 in array.shape[1:]:

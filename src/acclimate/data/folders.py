@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from acclimate.data.domain import Domain, as_text, make_domain, spelled_as
+from acclimate.data.domain import Domain, as_labels, make_domain, spelled_as
 from acclimate.data.images import IMAGE_SUFFIXES
 from acclimate.errors import InputError, some
 
@@ -50,7 +50,7 @@ def _subfolder_labels(ids: list[str]) -> list[str]:
 
 
 def _names_at(folders: list[list[str]], depth: int) -> list[str]:
-    return as_text([parts[depth] if depth < len(parts) else "" for parts in folders])
+    return as_labels([parts[depth] if depth < len(parts) else "" for parts in folders])
 
 
 def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:

@@ -1,6 +1,7 @@
 """Whatever a user gives as a source or a target, as a `Domain`."""
 
 import os
+import unicodedata
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 from PIL import Image
 
 from acclimate.data import features, folders, tables
-from acclimate.data.domain import Domain, as_text, make_domain, merge_spellings, spelled_as
+from acclimate.data.domain import Domain, as_labels, make_domain, merge_spellings, spelled_as
 from acclimate.data.images import IMAGE_SUFFIXES
 from acclimate.errors import InputError, some
 
@@ -79,7 +80,7 @@ def read_given_labels(given: Any, target: Domain, classes: Collection[str]) -> l
     elif isinstance(given, pd.DataFrame):
         labels = by_id(tables.label_pairs(given, name), target.ids, name, target.name)
     elif isinstance(given, Mapping):
-        pairs = zip(tables.read_ids(list(given)), as_text(list(given.values())), strict=True)
+        pairs = zip(tables.read_ids(list(given)), as_labels(list(given.values())), strict=True)
         labels = by_id(list(pairs), target.ids, name, target.name)
     else:
         labels = make_domain(target.name, target.ids, given).labels
@@ -92,6 +93,7 @@ def by_id(pairs: list[tuple[str, str]], ids: list[str], name: str, owner: str, *
 
     A labelled id that matches nothing is an error if `strict`.
     """
+    ids = as_labels(ids)
     exact: dict[str, list[int]] = {}
     endings: dict[str, list[int]] = {}
     for row, item in enumerate(ids):
@@ -100,6 +102,7 @@ def by_id(pairs: list[tuple[str, str]], ids: list[str], name: str, owner: str, *
     for item, label in pairs:
         if not label:
             continue
+        item = unicodedata.normalize("NFC", item)
         rows = next((exact[ending] for ending in _endings(item) if ending in exact), None)
         if rows is None:
             if not endings:

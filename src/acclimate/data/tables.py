@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from acclimate.data.domain import as_text
+from acclimate.data.domain import as_labels, as_text
 from acclimate.data.images import IMAGE_SUFFIXES
 from acclimate.errors import InputError, cause, some
 
@@ -62,7 +62,7 @@ def label_pairs(table: pd.DataFrame, name: str) -> list[tuple[str, str]]:
     ids, labels = find_column(table, ID_COLUMNS), find_column(table, LABEL_COLUMNS)
     if ids is None or labels is None:
         raise InputError(f"{name} has the columns {some(table.columns)}. It needs the header id,label.")
-    return list(zip(read_ids(table[ids]), as_text(table[labels]), strict=True))
+    return list(zip(read_ids(table[ids]), as_labels(table[labels]), strict=True))
 
 
 def as_csv(table: pd.DataFrame) -> bytes:

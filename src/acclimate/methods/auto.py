@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from acclimate.errors import check_choice
-from acclimate.methods.base import Representation, check_number
+from acclimate.methods.base import Representation, check_number, with_parameters
 from acclimate.methods.budget import check_budget
 from acclimate.methods.fuzzy import FDA
 from acclimate.methods.preprocessing import unit_steps
@@ -24,6 +24,7 @@ _ROWS_TO_TRUST_A_MEAN = 10
 _ROWS_A_CLASS_TO_SMOOTH = 3
 
 
+@with_parameters
 class AutoAdapt(Representation):
     """Self-training in a discriminant subspace. Use it unless you are studying a particular paper.
 
@@ -45,34 +46,20 @@ class AutoAdapt(Representation):
     smoothing : from 0 to 1, the neighbours' share of a row's probabilities.
     max_iter : rounds of self-training.
     preprocess : "auto" takes square roots of non-negative features and scales rows to unit length; None does not.
-    random_state : unused, as the fit is deterministic.
 
     Attributes
     ----------
     class_shares_ : the estimated share of each class in the target.
     """
 
-    def __init__(
-        self,
-        unknown: str = "auto",
-        n_components: int = 128,
-        n_neighbors: int = 5,
-        shrinkage: float = 0.5,
-        balance: float = 0.6,
-        smoothing: float = 0.5,
-        max_iter: int = 10,
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self.unknown = unknown
-        self.n_components = n_components
-        self.n_neighbors = n_neighbors
-        self.shrinkage = shrinkage
-        self.balance = balance
-        self.smoothing = smoothing
-        self.max_iter = max_iter
-        self.preprocess = preprocess
-        self.random_state = random_state
+    unknown: str = "auto"
+    n_components: int = 128
+    n_neighbors: int = 5
+    shrinkage: float = 0.5
+    balance: float = 0.6
+    smoothing: float = 0.5
+    max_iter: int = 10
+    preprocess: str | None = "auto"
 
     def _fit(self, task: Task) -> Predictor:
         for name in ("n_components", "n_neighbors", "max_iter"):

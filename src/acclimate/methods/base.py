@@ -2,10 +2,10 @@
 
 import os
 import warnings
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
@@ -27,13 +27,25 @@ from acclimate.methods.task import (
 from acclimate.model.file import StoredModel, model_bytes
 from acclimate.model.predictor import KnownRows, Predictor
 
+Class = TypeVar("Class")
 LabelUse = Literal["no", "optional", "required"]
 UNKNOWN_MODES = ("auto", "yes", "no")
 _ROUTED = {"sample_domain": True, "allow_source": True}
 
 
+@dataclass_transform(eq_default=False)
+def with_parameters(cls: type[Class]) -> type[Class]:
+    """Make the annotated attributes a constructor that only stores them, as scikit-learn requires."""
+    return dataclass(eq=False, repr=False)(cls)
+
+
+@with_parameters
 class Method(ClassifierMixin, BaseEstimator):
     """A classifier for the target domain.
+
+    Parameters
+    ----------
+    random_state : fixes every random choice. Most methods make none.
 
     Attributes
     ----------
@@ -41,6 +53,9 @@ class Method(ClassifierMixin, BaseEstimator):
         (-1, or "unknown" among strings) if the method rejects.
     predictor_ : the fitted steps and head, which is all that a model file stores.
     """
+
+    _: KW_ONLY
+    random_state: int | None = 0
 
     __metadata_request__fit: ClassVar = {"sample_domain": True}
     __metadata_request__predict = _ROUTED
@@ -66,10 +81,6 @@ class Method(ClassifierMixin, BaseEstimator):
     def extra_backbone(self) -> str | None:
         """A backbone whose features `adapt` appends to the main backbone's."""
         return None
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep a constructor's arguments unchanged, as scikit-learn requires."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _fit(self, task: Task) -> Predictor:
         raise NotImplementedError

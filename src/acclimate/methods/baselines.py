@@ -3,7 +3,7 @@
 from typing import Any
 
 from acclimate.errors import check_choice
-from acclimate.methods.base import LabelUse, Method
+from acclimate.methods.base import LabelUse, Method, with_parameters
 from acclimate.methods.classifiers import fit_head
 from acclimate.methods.preprocessing import scale_domains
 from acclimate.methods.task import Task
@@ -11,6 +11,7 @@ from acclimate.model.predictor import Predictor
 from acclimate.model.steps import UnitLength
 
 
+@with_parameters
 class Baseline(Method):
     """A classifier with no learned map, fitted on the source, the labelled target rows, or both.
 
@@ -20,23 +21,12 @@ class Baseline(Method):
     normalize : scale rows to unit length after `preprocess`.
     classifier : "1nn", "logistic", "svm", "rbf-svm", or any scikit-learn classifier.
     preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
-    random_state : unused, as the fit is deterministic.
     """
 
-    train_on: str
-    normalize: bool
-    classifier: Any
-    preprocess: str | None
-
-    def __init__(
-        self,
-        train_on: str = "source",
-        normalize: bool = False,
-        classifier: Any = "1nn",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    train_on: str = "source"
+    normalize: bool = False
+    classifier: Any = "1nn"
+    preprocess: str | None = "auto"
 
     @property
     def label_use(self) -> LabelUse:

@@ -1,12 +1,12 @@
 """Collaborative coding: CR, CNRC, TCNNR and TCLR are one objective."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import KW_ONLY, replace
+from typing import Any, cast
 
 import numpy as np
 
 from acclimate.errors import InputError, check_choice
-from acclimate.methods.base import Method, check_number
+from acclimate.methods.base import Method, check_number, with_parameters
 from acclimate.methods.budget import check_budget
 from acclimate.methods.preprocessing import scale_domains
 from acclimate.methods.table import method_name
@@ -27,17 +27,20 @@ _PIXEL_COLUMNS = 3 * 32 * 32
 _USUAL_STEPS = 6
 
 
+@with_parameters
 class _Collaborative(Method):
-    """The variants that lack a parameter keep its neutral value here."""
+    _: KW_ONLY
+    rule: str = "ratio"
+    tol: float = 1e-3
+    preprocess: str | None = "auto"
 
-    alpha: float = 0.0
-    beta: float
-    mu: float = 0.0
-    weights: Any = (1.0,)
-    neighbors: str | int = "features"
-    rule: str
-    tol: float
-    preprocess: str | None
+    # Values for the variants that do not have these parameters.
+    alpha = 0.0
+    beta = 0.1
+    mu = 0.0
+    weights = cast(Any, (1.0,))
+    neighbors = cast(str | int, "features")
+
     _anchor_on_neighbour = False
 
     @property
@@ -116,6 +119,7 @@ class _Collaborative(Method):
         return weights.astype(np.float64)
 
 
+@with_parameters
 class TCLR(_Collaborative):
     """Target-local collaborative representation: mix each target row with its neighbours, then code it.
 
@@ -140,7 +144,6 @@ class TCLR(_Collaborative):
     rule : "ratio", or "residual" to leave out the division by ||z_c||.
     tol : the relative error of a code at which its solve stops.
     preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
-    random_state : unused, as the fit is deterministic.
 
     References
     ----------
@@ -148,67 +151,38 @@ class TCLR(_Collaborative):
     geometrical information", 2017.
     """
 
-    def __init__(
-        self,
-        mu: float = 0.375,
-        weights: Any = "decreasing",
-        neighbors: str | int = "features",
-        alpha: float = 3.0,
-        beta: float = 0.1,
-        rule: str = "ratio",
-        tol: float = 1e-3,
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    mu: float = 0.375
+    weights: Any = "decreasing"
+    neighbors: str | int = "features"
+    alpha: float = 3.0
+    beta: float = 0.1
 
 
+@with_parameters
 class TCNNR(_Collaborative):
     """`TCLR` with one neighbour, which alone anchors the locality term.
 
     A reconstruction of Tang, Ye, Liu et al. (2016) from its description in the TCLR paper.
     """
 
+    mu: float = 0.375
+    neighbors: str | int = "features"
+    alpha: float = 3.0
+    beta: float = 0.1
+
     _anchor_on_neighbour = True
 
-    def __init__(
-        self,
-        mu: float = 0.375,
-        neighbors: str | int = "features",
-        alpha: float = 3.0,
-        beta: float = 0.1,
-        rule: str = "ratio",
-        tol: float = 1e-3,
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
 
-
+@with_parameters
 class CNRC(_Collaborative):
     """`TCLR` with no neighbours (mu = 0). Waqas, Zhang and Zhang, 2013."""
 
-    def __init__(
-        self,
-        alpha: float = 3.0,
-        beta: float = 0.1,
-        rule: str = "ratio",
-        tol: float = 1e-3,
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    alpha: float = 3.0
+    beta: float = 0.1
 
 
+@with_parameters
 class CR(_Collaborative):
     """`TCLR` with no neighbours and no locality (mu = alpha = 0). Zhang, Yang and Feng, 2011."""
 
-    def __init__(
-        self,
-        beta: float = 6.0,
-        rule: str = "ratio",
-        tol: float = 1e-3,
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    beta: float = 6.0

@@ -1,6 +1,7 @@
 """Dictionary coding: SC, GraphSC, TSC, LLC, LapLLC and LMLLC are one objective."""
 
 import warnings
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from acclimate.errors import check_choice
-from acclimate.methods.base import Representation, check_number
+from acclimate.methods.base import Representation, check_number, with_parameters
 from acclimate.methods.budget import check_budget
 from acclimate.methods.classifiers import fit_head
 from acclimate.methods.preprocessing import Scaled, scale_domains
@@ -26,22 +27,23 @@ from acclimate.numerics.neighbours import nearest_others, neighbour_graph
 from acclimate.numerics.rows import content_order, domain_contrast, squared_lengths, unit_rows
 
 
+@with_parameters
 class _Dictionary(Representation):
-    """The variants that lack a parameter keep its neutral value here."""
+    _: KW_ONLY
+    n_atoms: int = 128
+    variance: float | None = 0.98
+    max_iter: int = 10
+    tol: float = 3e-3
+    classifier: Any = "logistic"
+    preprocess: str | None = "auto"
 
-    n_atoms: int
-    penalty: str = "l1"
-    lam: float
-    sigma: float = 1.0
-    gamma: float = 0.0
-    n_neighbors: int = 1
-    mu: float = 0.0
-    variance: float | None
-    max_iter: int
-    tol: float
-    classifier: Any
-    preprocess: str | None
-    random_state: int | None
+    # Values for the variants that do not have these parameters.
+    penalty = "l1"
+    lam = 0.1
+    sigma = 1.0
+    gamma = 0.0
+    n_neighbors = 1
+    mu = 0.0
 
     def _fit(self, task: Task) -> Predictor:
         self._check_params()
@@ -120,6 +122,7 @@ class _Dictionary(Representation):
             check_number("variance", self.variance, 0, 1, above=True)
 
 
+@with_parameters
 class LMLLC(_Dictionary):
     """Transfer locality-constrained coding: one dictionary for both domains, then a classifier on the codes.
 
@@ -155,116 +158,55 @@ class LMLLC(_Dictionary):
     Meng, Shen, Li and Hu, on transfer locality-constrained linear coding.
     """
 
-    def __init__(
-        self,
-        n_atoms: int = 128,
-        penalty: str = "local-l1",
-        lam: float = 0.01,
-        sigma: float = 1.0,
-        gamma: float = 1.0,
-        n_neighbors: int = 5,
-        mu: float = 1e5,
-        variance: float | None = 0.98,
-        max_iter: int = 10,
-        tol: float = 3e-3,
-        classifier: Any = "logistic",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    penalty: str = "local-l1"
+    lam: float = 0.01
+    sigma: float = 1.0
+    gamma: float = 1.0
+    n_neighbors: int = 5
+    mu: float = 1e5
 
 
+@with_parameters
 class LapLLC(_Dictionary):
     """`LMLLC` without the mean discrepancy (mu = 0)."""
 
-    def __init__(
-        self,
-        n_atoms: int = 128,
-        penalty: str = "local-l1",
-        lam: float = 0.01,
-        sigma: float = 1.0,
-        gamma: float = 1.0,
-        n_neighbors: int = 5,
-        variance: float | None = 0.98,
-        max_iter: int = 10,
-        tol: float = 3e-3,
-        classifier: Any = "logistic",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    penalty: str = "local-l1"
+    lam: float = 0.01
+    sigma: float = 1.0
+    gamma: float = 1.0
+    n_neighbors: int = 5
 
 
+@with_parameters
 class LLC(_Dictionary):
     """`LMLLC` with neither graph nor mean discrepancy, and the penalty of Wang et al., 2010."""
 
-    def __init__(
-        self,
-        n_atoms: int = 128,
-        penalty: str = "local-l2",
-        lam: float = 0.01,
-        sigma: float = 1.0,
-        variance: float | None = 0.98,
-        max_iter: int = 10,
-        tol: float = 3e-3,
-        classifier: Any = "logistic",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    penalty: str = "local-l2"
+    lam: float = 0.01
+    sigma: float = 1.0
 
 
+@with_parameters
 class TSC(_Dictionary):
     """Transfer sparse coding: `LMLLC` with the plain L1 penalty. Long et al., 2013."""
 
-    def __init__(
-        self,
-        n_atoms: int = 128,
-        lam: float = 0.1,
-        gamma: float = 1.0,
-        n_neighbors: int = 5,
-        mu: float = 1e5,
-        variance: float | None = 0.98,
-        max_iter: int = 10,
-        tol: float = 3e-3,
-        classifier: Any = "logistic",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    lam: float = 0.1
+    gamma: float = 1.0
+    n_neighbors: int = 5
+    mu: float = 1e5
 
 
+@with_parameters
 class GraphSC(_Dictionary):
     """`TSC` without the mean discrepancy. Zheng et al., 2011."""
 
-    def __init__(
-        self,
-        n_atoms: int = 128,
-        lam: float = 0.1,
-        gamma: float = 1.0,
-        n_neighbors: int = 5,
-        variance: float | None = 0.98,
-        max_iter: int = 10,
-        tol: float = 3e-3,
-        classifier: Any = "logistic",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    lam: float = 0.1
+    gamma: float = 1.0
+    n_neighbors: int = 5
 
 
+@with_parameters
 class SC(_Dictionary):
     """Sparse coding: `TSC` with neither graph nor mean discrepancy. Lee, Battle, Raina and Ng, 2007."""
 
-    def __init__(
-        self,
-        n_atoms: int = 128,
-        lam: float = 0.1,
-        variance: float | None = 0.98,
-        max_iter: int = 10,
-        tol: float = 3e-3,
-        classifier: Any = "logistic",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    lam: float = 0.1

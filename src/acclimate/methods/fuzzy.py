@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from acclimate.errors import InputError, check_choice
-from acclimate.methods.base import Representation, check_number
+from acclimate.methods.base import Representation, check_number, with_parameters
 from acclimate.methods.classifiers import logistic_head, svm_cost, svm_head
 from acclimate.methods.preprocessing import scale_domains
 from acclimate.methods.task import Task
@@ -22,6 +22,7 @@ from acclimate.numerics.rows import class_means
 _LOGISTIC_FACTOR = 10  # its loss is flatter than the hinge, so the same fit takes a higher cost
 
 
+@with_parameters
 class FDA(Representation):
     """Fuzzy domain adaptation: move the source onto the target, which may hold classes that the source lacks.
 
@@ -53,7 +54,6 @@ class FDA(Representation):
     max_iter : the most rounds.
     preprocess : "auto" z-scores each domain, or scales rows to unit length when unknowns must be found without
         examples. Also "sqrt", "zscore", "unit", "root" or None.
-    random_state : unused, as the fit is deterministic.
 
     Attributes
     ----------
@@ -65,34 +65,17 @@ class FDA(Representation):
     Liu and Wang, "Fuzzy domain adaptation for open set image classification" (title translated).
     """
 
-    unknown: str
-    unknown_share: float | None
-    beta: float
-    n_neighbors: int
-    fuzzifier: float
-    alpha: float
-    prior: str
-    classifier: str
-    C: float | None
-    max_iter: int
-    preprocess: str | None
-
-    def __init__(
-        self,
-        unknown: str = "auto",
-        unknown_share: float | None = None,
-        beta: float = np.inf,
-        n_neighbors: int = 0,
-        fuzzifier: float = 2.0,
-        alpha: float = 0.01,
-        prior: str = "identity",
-        classifier: str = "svm",
-        C: float | None = None,
-        max_iter: int = 10,
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    unknown: str = "auto"
+    unknown_share: float | None = None
+    beta: float = np.inf
+    n_neighbors: int = 0
+    fuzzifier: float = 2.0
+    alpha: float = 0.01
+    prior: str = "identity"
+    classifier: str = "svm"
+    C: float | None = None
+    max_iter: int = 10
+    preprocess: str | None = "auto"
 
     def memberships(self, X: Any) -> np.ndarray:
         """Of any target rows, by the final centres; the last column is the outlier membership."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from acclimate.errors import check_choice
-from acclimate.methods.base import LabelUse, Method, check_number
+from acclimate.methods.base import LabelUse, Method, check_number, with_parameters
 from acclimate.methods.classifiers import logistic_head
 from acclimate.methods.task import Task
 from acclimate.model.parts import Step, run_steps
@@ -12,6 +12,7 @@ from acclimate.model.steps import Standardise
 from acclimate.numerics.rows import column_deviations, column_means
 
 
+@with_parameters
 class SourceOnly(Method):
     """Logistic regression on the source alone. Adaptation is worth having only where it beats this.
 
@@ -20,13 +21,10 @@ class SourceOnly(Method):
     C : the inverse strength of the L2 penalty.
     preprocess : "auto" subtracts the source mean and divides by the root mean variance of the source's
         features; None leaves rows as they are.
-    random_state : unused, as the fit is deterministic.
     """
 
-    def __init__(self, C: float = 0.1, preprocess: str | None = "auto", random_state: int | None = 0) -> None:
-        self.C = C
-        self.preprocess = preprocess
-        self.random_state = random_state
+    C: float = 0.1
+    preprocess: str | None = "auto"
 
     @property
     def label_use(self) -> LabelUse:

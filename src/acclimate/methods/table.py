@@ -126,10 +126,10 @@ def make_method(name: str, **params: Any) -> "Method":
     entry = METHODS.get(name.lower()) if isinstance(name, str) else None
     if entry is None:
         raise InputError(f"There is no method named {name!r}. Use one of {', '.join(METHODS)}.")
-    return with_params(getattr(acclimate, entry.class_name)(**entry.preset), params)
+    return set_known_params(getattr(acclimate, entry.class_name)(**entry.preset), params)
 
 
-def with_params(method: "Method", params: dict[str, Any]) -> "Method":
+def set_known_params(method: "Method", params: dict[str, Any]) -> "Method":
     known = method.get_params()
     for key in params:
         if key not in known:

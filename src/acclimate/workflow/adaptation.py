@@ -16,7 +16,7 @@ from acclimate.data.domain import UNKNOWN, Domain
 from acclimate.data.read import read_domain, read_given_labels, read_sources
 from acclimate.errors import InputError, check_choice, some
 from acclimate.methods.base import UNKNOWN_MODES, Method, check_number
-from acclimate.methods.table import make_method, method_name, with_params
+from acclimate.methods.table import make_method, method_name, set_known_params
 from acclimate.methods.task import stack
 from acclimate.workflow.features import (
     Features,
@@ -126,7 +126,7 @@ def _configure(method: str | Method, params: dict[str, Any], unknown: str, seed:
             f"The method {method_name(estimator)} cannot reject unknown classes. "
             "Use --method auto or fda, or leave out --unknown yes."
         )
-    return with_params(estimator, params)
+    return set_known_params(estimator, params)
 
 
 def _check_labels(estimator: Method, sources: list[Domain], classes: set[str], given: list[str]) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import block_diag
 
-from acclimate.methods.base import check_number
+from acclimate.methods.base import check_number, with_parameters
 from acclimate.methods.classifiers import SVM_SHARPNESS, kernel_svm
 from acclimate.methods.fewshot.base import FewShotMethod
 from acclimate.methods.task import Task
@@ -13,6 +13,7 @@ from acclimate.model.steps import GaussianKernel, LinearMap
 from acclimate.numerics.rows import mean_squared_distance
 
 
+@with_parameters
 class HFA(FewShotMethod):
     """Heterogeneous feature augmentation, for domains that may have different features.
 
@@ -30,22 +31,12 @@ class HFA(FewShotMethod):
     Duan, Xu and Tsang, "Learning with augmented features for heterogeneous domain adaptation", 2012.
     """
 
-    lam: float
-    C: float
+    lam: float = 100.0
+    C: float = 1.0
 
     @property
     def mixed_widths(self) -> bool:
         return True
-
-    def __init__(
-        self,
-        lam: float = 100.0,
-        C: float = 1.0,
-        n_per_class: int = 20,
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
 
     def _fit(self, task: Task) -> Predictor:
         check_number("lam", self.lam, 0)

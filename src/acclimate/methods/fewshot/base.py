@@ -1,13 +1,13 @@
 """What the few-shot methods share: unit rows, and a bounded choice of rows from each domain."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from acclimate.methods.base import LabelUse, Method, check_number
+from acclimate.methods.base import LabelUse, Method, check_number, with_parameters
 from acclimate.methods.budget import check_budget
 from acclimate.methods.preprocessing import Scaled, scale_domains
 from acclimate.methods.table import method_name
@@ -29,6 +29,7 @@ class Pairs:
         return self.ya[:, None] == self.yb
 
 
+@with_parameters
 class FewShotMethod(Method):
     """Every such method also takes these parameters.
 
@@ -44,9 +45,10 @@ class FewShotMethod(Method):
     selected_ : the positions, among the source rows, of those that were drawn.
     """
 
-    n_per_class: int
-    preprocess: str | None
-    random_state: int | None
+    _: KW_ONLY
+    n_per_class: int = 20
+    preprocess: str | None = "auto"
+
     _most_rows: ClassVar[int] = 2000  # from each domain
 
     @property

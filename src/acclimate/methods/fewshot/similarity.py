@@ -1,12 +1,13 @@
 """ARC-t, and mmf, which projects and selects the source before it."""
 
 import warnings
+from dataclasses import KW_ONLY
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from acclimate.errors import InputError, check_choice
-from acclimate.methods.base import check_number
+from acclimate.methods.base import check_number, with_parameters
 from acclimate.methods.budget import check_budget
 from acclimate.methods.fewshot.base import FewShotMethod, Pairs
 from acclimate.methods.preprocessing import Scaled
@@ -23,12 +24,14 @@ from acclimate.numerics.similarity import learn_similarity
 _SHARPNESS = 10.0  # logits across the gap between the two bounds
 
 
+@with_parameters
 class _CrossDomainSimilarity(FewShotMethod):
-    shared: bool | str
-    lam: float
-    sigma: float
-    tol: float
-    max_iter: int
+    _: KW_ONLY
+    shared: bool | str = "auto"
+    lam: float = 1000.0
+    sigma: float = 1.0
+    tol: float = 0.01
+    max_iter: int = 500
 
     @property
     def mixed_widths(self) -> bool:
@@ -69,6 +72,7 @@ class _CrossDomainSimilarity(FewShotMethod):
         return Predictor(scaled.source_steps + source, scaled.target_steps + target, head)
 
 
+@with_parameters
 class ARCT(_CrossDomainSimilarity):
     """Asymmetric regularised cross-domain transformation: a learned similarity of source rows to target rows.
 
@@ -97,24 +101,12 @@ class ARCT(_CrossDomainSimilarity):
     Kulis, Saenko and Darrell, "What you saw is not what you get", 2011.
     """
 
-    def __init__(
-        self,
-        shared: bool | str = "auto",
-        lam: float = 1000.0,
-        sigma: float = 1.0,
-        tol: float = 0.01,
-        max_iter: int = 500,
-        n_per_class: int = 20,
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
-
     def _fit(self, task: Task) -> Predictor:
         scaled = self._scale(task)
         return self._learn(task, scaled, self._pairs(task, scaled), self._is_shared(task))
 
 
+@with_parameters
 class MMF(_CrossDomainSimilarity):
     """mmf: project the source by a marginal Fisher criterion, drop each class's outliers, then run `ARCT`.
 
@@ -140,29 +132,11 @@ class MMF(_CrossDomainSimilarity):
     criterion and transfer learning", 2016.
     """
 
-    n_components: int
-    criterion: str
-    k_within: int
-    k_between: int
-    outlier_share: float
-
-    def __init__(
-        self,
-        n_components: int = 300,
-        criterion: str = "inner-product",
-        k_within: int = 5,
-        k_between: int = 20,
-        outlier_share: float = 0.2,
-        shared: bool | str = "auto",
-        lam: float = 1000.0,
-        sigma: float = 1.0,
-        tol: float = 0.01,
-        max_iter: int = 500,
-        n_per_class: int = 20,
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    n_components: int = 300
+    criterion: str = "inner-product"
+    k_within: int = 5
+    k_between: int = 20
+    outlier_share: float = 0.2
 
     def _fit(self, task: Task) -> Predictor:
         for name in ("n_components", "k_within", "k_between"):

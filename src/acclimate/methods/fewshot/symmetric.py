@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from acclimate.methods.base import check_number
+from acclimate.methods.base import check_number, with_parameters
 from acclimate.methods.classifiers import fit_head
 from acclimate.methods.fewshot.base import FewShotMethod
 from acclimate.methods.task import Task
@@ -17,6 +17,7 @@ from acclimate.numerics.metric import learn_metric
 from acclimate.numerics.rows import gaussian_kernel
 
 
+@with_parameters
 class Symm(FewShotMethod):
     """One metric for both domains, in a Gaussian kernel's space; then the nearest source row decides.
 
@@ -35,21 +36,11 @@ class Symm(FewShotMethod):
     Saenko, Kulis, Fritz and Darrell, "Adapting visual category models to new domains", 2010.
     """
 
-    gamma: float
-    sigma: float
-    max_iter: int
-    _most_rows = 800
+    gamma: float = 100.0
+    sigma: float = 1.0
+    max_iter: int = 200
 
-    def __init__(
-        self,
-        gamma: float = 100.0,
-        sigma: float = 1.0,
-        max_iter: int = 200,
-        n_per_class: int = 20,
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    _most_rows = 800
 
     def _fit(self, task: Task) -> Predictor:
         check_number("gamma", self.gamma, 0)

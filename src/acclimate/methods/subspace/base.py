@@ -1,8 +1,9 @@
 """What the subspace methods share: scale, map, classify."""
 
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
-from acclimate.methods.base import Representation
+from acclimate.methods.base import Representation, with_parameters
 from acclimate.methods.classifiers import fit_head
 from acclimate.methods.preprocessing import Scaled, scale_domains
 from acclimate.methods.task import Task
@@ -12,6 +13,7 @@ from acclimate.model.predictor import Predictor
 Maps = tuple[list[Step], list[Step]]
 
 
+@with_parameters
 class SubspaceMethod(Representation):
     """Every such method also takes these parameters.
 
@@ -20,11 +22,12 @@ class SubspaceMethod(Representation):
     classifier : "1nn", "logistic", "svm", "rbf-svm", or any scikit-learn classifier. It is fitted on the mapped
         source, plus any labelled target rows.
     preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
-    random_state : unused, as the fit is deterministic.
     """
 
-    classifier: Any
-    preprocess: str | None
+    _: KW_ONLY
+    classifier: Any = "1nn"
+    preprocess: str | None = "auto"
+
     _unit_input: ClassVar[bool] = False
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:

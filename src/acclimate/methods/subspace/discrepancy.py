@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from acclimate.errors import check_choice
-from acclimate.methods.base import check_number
+from acclimate.methods.base import check_number, with_parameters
 from acclimate.methods.budget import check_budget
 from acclimate.methods.preprocessing import Scaled
 from acclimate.methods.subspace.base import Maps, SubspaceMethod
@@ -95,6 +95,7 @@ class _TransferComponents(_Relabelling):
         return steps, steps
 
 
+@with_parameters
 class TCA(_TransferComponents):
     """Transfer component analysis: directions of high variance along which the domains' means agree.
 
@@ -115,18 +116,12 @@ class TCA(_TransferComponents):
     Pan, Tsang, Kwok and Yang, "Domain adaptation via transfer component analysis", 2011.
     """
 
-    def __init__(
-        self,
-        n_components: int = 30,
-        lam: float = 1.0,
-        kernel: str = "linear",
-        classifier: Any = "1nn",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    n_components: int = 30
+    lam: float = 1.0
+    kernel: str = "linear"
 
 
+@with_parameters
 class JDA(_TransferComponents):
     """Joint distribution adaptation: `TCA` that also matches class means, relabelling the target each round.
 
@@ -137,19 +132,13 @@ class JDA(_TransferComponents):
     Long, Wang, Ding, Sun and Yu, "Transfer feature learning with joint distribution adaptation", 2013.
     """
 
-    def __init__(
-        self,
-        n_components: int = 100,
-        lam: float = 1.0,
-        kernel: str = "linear",
-        max_iter: int = 10,
-        classifier: Any = "1nn",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    n_components: int = 100
+    lam: float = 1.0
+    kernel: str = "linear"
+    max_iter: int = 10
 
 
+@with_parameters
 class BDA(_TransferComponents):
     """Balanced distribution adaptation: `JDA` with a share `mu` on the class means and the rest on the means.
 
@@ -160,27 +149,19 @@ class BDA(_TransferComponents):
     Wang et al., "Balanced distribution adaptation for transfer learning", 2017.
     """
 
-    mu: float
-
-    def __init__(
-        self,
-        n_components: int = 100,
-        lam: float = 0.1,
-        mu: float = 0.5,
-        weighted: bool = False,
-        kernel: str = "linear",
-        max_iter: int = 10,
-        classifier: Any = "1nn",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    n_components: int = 100
+    lam: float = 0.1
+    mu: float = 0.5
+    weighted: bool = False
+    kernel: str = "linear"
+    max_iter: int = 10
 
     def _term_weights(self, n_classes: int) -> tuple[float, float]:
         check_number("mu", self.mu, 0, 1)
         return (1 - self.mu) * n_classes, self.mu
 
 
+@with_parameters
 class JGSA(_Relabelling):
     """Joint geometrical and statistical alignment: a map A for the source and a nearby map B for the target.
 
@@ -193,21 +174,11 @@ class JGSA(_Relabelling):
     Zhang, Li and Ogunbona, "Joint geometrical and statistical alignment for visual domain adaptation", 2017.
     """
 
-    beta: float
-    mu: float
-
-    def __init__(
-        self,
-        n_components: int = 30,
-        lam: float = 1.0,
-        mu: float = 1.0,
-        beta: float = 0.1,
-        max_iter: int = 10,
-        classifier: Any = "1nn",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    n_components: int = 30
+    lam: float = 1.0
+    mu: float = 1.0
+    beta: float = 0.1
+    max_iter: int = 10
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
         self._check_params()

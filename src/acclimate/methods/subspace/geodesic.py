@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 
-from acclimate.methods.base import check_number
+from acclimate.methods.base import check_number, with_parameters
 from acclimate.methods.preprocessing import Scaled
 from acclimate.methods.subspace.base import Maps, SubspaceMethod
 from acclimate.methods.subspace.projections import joint_pca, own_pca
@@ -30,6 +30,7 @@ class _Geodesic(SubspaceMethod):
         return Ps[:, :k], Pt[:, :k]
 
 
+@with_parameters
 class GFK(_Geodesic):
     """Geodesic flow kernel: the inner product averaged over every subspace between the two domains' own.
 
@@ -46,17 +47,8 @@ class GFK(_Geodesic):
     Gong, Shi, Sha and Grauman, "Geodesic flow kernel for unsupervised domain adaptation", 2012.
     """
 
-    normalize: bool
-
-    def __init__(
-        self,
-        n_components: int | str = 20,
-        normalize: bool = False,
-        classifier: Any = "1nn",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    n_components: int | str = 20
+    normalize: bool = False
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
         steps: list[Step] = [LinearMap(flow_factor(*self._ends(scaled)))]
@@ -65,6 +57,7 @@ class GFK(_Geodesic):
         return steps, steps
 
 
+@with_parameters
 class SGF(_Geodesic):
     """Sampled geodesic flow: projections onto evenly spaced subspaces along the path, side by side.
 
@@ -81,19 +74,9 @@ class SGF(_Geodesic):
     Gopalan, Li and Chellappa, "Domain adaptation for object recognition: an unsupervised approach", 2011.
     """
 
-    n_subspaces: int
-    pls_components: int | None
-
-    def __init__(
-        self,
-        n_components: int | str = 20,
-        n_subspaces: int = 10,
-        pls_components: int | None = None,
-        classifier: Any = "1nn",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    n_components: int | str = 20
+    n_subspaces: int = 10
+    pls_components: int | None = None
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
         check_number("n_subspaces", self.n_subspaces, 2, whole=True)

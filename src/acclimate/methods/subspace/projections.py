@@ -1,11 +1,12 @@
 """Methods built on principal axes and covariances: PCA, SA, CORAL and TSL."""
 
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from acclimate.methods.base import check_number
+from acclimate.methods.base import check_number, with_parameters
 from acclimate.methods.budget import check_budget
 from acclimate.methods.preprocessing import Scaled
 from acclimate.methods.subspace.base import Maps, SubspaceMethod
@@ -42,6 +43,7 @@ def projection(mean: np.ndarray, axes: np.ndarray) -> list[Step]:
     return [LinearMap(axes), Standardise(mean @ axes)]
 
 
+@with_parameters
 class PCA(SubspaceMethod):
     """Principal components of both domains together. O(n d^2) time. See `SubspaceMethod`.
 
@@ -50,16 +52,7 @@ class PCA(SubspaceMethod):
     n_components : a count, or a share of the variance such as 0.98.
     """
 
-    n_components: float
-
-    def __init__(
-        self,
-        n_components: float = 30,
-        classifier: Any = "1nn",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    n_components: float = 30
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
         if isinstance(self.n_components, float):
@@ -71,6 +64,7 @@ class PCA(SubspaceMethod):
         return steps, steps
 
 
+@with_parameters
 class SA(SubspaceMethod):
     """Subspace alignment: the source's principal axes Ps are turned towards the target's, Pt.
 
@@ -81,16 +75,7 @@ class SA(SubspaceMethod):
     Fernando, Habrard, Sebban and Tuytelaars, "Unsupervised visual domain adaptation using subspace alignment", 2013.
     """
 
-    n_components: int
-
-    def __init__(
-        self,
-        n_components: int = 30,
-        classifier: Any = "1nn",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    n_components: int = 30
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
         check_number("n_components", self.n_components, 1, whole=True)
@@ -98,6 +83,7 @@ class SA(SubspaceMethod):
         return projection(mean_s, Ps @ (Ps.T @ Pt)), projection(mean_t, Pt)
 
 
+@with_parameters
 class CORAL(SubspaceMethod):
     """Correlation alignment: the centred source is given the target's covariance.
 
@@ -114,18 +100,10 @@ class CORAL(SubspaceMethod):
     Sun, Feng and Saenko, "Return of frustratingly easy domain adaptation", 2016.
     """
 
-    lam: float
-    normalize: bool
-
-    def __init__(
-        self,
-        lam: float = 1.0,
-        normalize: bool = True,
-        classifier: Any = "logistic",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    lam: float = 1.0
+    normalize: bool = True
+    _: KW_ONLY
+    classifier: Any = "logistic"
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
         check_number("lam", self.lam, 0, above=True)
@@ -150,6 +128,7 @@ class CORAL(SubspaceMethod):
         return LowRankUpdate(rest, axes, (axes * ((values / n + self.lam) ** exponent - rest)).T)
 
 
+@with_parameters
 class TSL(SubspaceMethod):
     """Transfer subspace learning: PCA, moved to bring the domains' kernel density estimates together.
 
@@ -166,20 +145,9 @@ class TSL(SubspaceMethod):
     Si, Tao and Geng, "Bregman divergence-based regularization for transfer subspace learning", 2010.
     """
 
-    n_components: int
-    lam: float
-    max_iter: int
-
-    def __init__(
-        self,
-        n_components: int = 30,
-        lam: float = 1.0,
-        max_iter: int = 10,
-        classifier: Any = "1nn",
-        preprocess: str | None = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self._store(locals())
+    n_components: int = 30
+    lam: float = 1.0
+    max_iter: int = 10
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
         check_number("n_components", self.n_components, 1, whole=True)
