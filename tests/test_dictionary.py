@@ -76,3 +76,9 @@ def test_an_unseen_row_is_coded_as_if_it_joined_the_graph():
     h = B @ x[0] + Z[neighbours].sum(axis=0) + 1e5 / len(Xt) * (domain_contrast(len(Xs), len(Xt)) @ Z)
     z = literal.feature_sign(B @ B.T + 5 * np.eye(8), h, 0.01 * np.exp(cdist(x, B)[0]), np.zeros(8))
     np.testing.assert_allclose(model.transform(x), literal.unit(z[None]), atol=1e-6)
+
+
+def test_float32_converges_under_a_stiff_graph(data):
+    files = (data / f"office-caltech-surf/{name}_SURF_L10.mat" for name in ("amazon", "webcam"))
+    result = acclimate.adapt(*files, method="lmllc", params={"gamma": 10, "max_iter": 1})
+    assert result.estimator.codes_.dtype == np.float32 and result.summary["notes"] == []

@@ -89,6 +89,8 @@ def _solve_sparse(
     high = t * prices / 2
     low = -high
     Y, momentum, nu = Z, np.ones_like(goal), np.zeros(len(G))
+    # An error in the proximal step must stay well below the change at which the loop stops.
+    slack = max(0.1 * t * float(np.sqrt(goal.sum() / H.size)), float(np.finfo(H.dtype).eps) / 8)
     done = np.zeros(goal.shape, dtype=bool)
     for _ in range(_MOST_STEPS):
         V = Y @ keep
@@ -96,7 +98,7 @@ def _solve_sparse(
         if graph is not None:
             V -= graph @ Y
         if coupling and coupling.mu:
-            new, nu = _shrink_and_tie(V, low, high, coupling.e, t * coupling.mu, nu)
+            new, nu = _shrink_and_tie(V, low, high, coupling.e, t * coupling.mu, nu, slack)
         else:
             new = _shrink(V, low, high)
         if done.any():
@@ -119,13 +121,15 @@ def _shrink(V: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
 
 
 def _shrink_and_tie(
-    V: np.ndarray, low: np.ndarray, high: np.ndarray, e: np.ndarray, stiffness: float, nu: np.ndarray
+    V: np.ndarray, low: np.ndarray, high: np.ndarray, e: np.ndarray, stiffness: float, nu: np.ndarray, slack: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """shrink(V - e nu'), where nu = stiffness e' shrink(V - e nu'), by safeguarded Newton on all columns."""
+    """shrink(V - e nu'), where nu = stiffness e' shrink(V - e nu'), by safeguarded Newton on all columns.
+
+    It stops once a step would move no code by more than `slack`.
+    """
     below, above = np.full_like(nu, -np.inf), np.full_like(nu, np.inf)
     squares = e * e
-    # Stop once a step would move no code by more than rounding does.
-    enough = 100 * np.finfo(V.dtype).eps / np.abs(e).max()
+    enough = slack / np.abs(e).max()
     for _ in range(_MOST_NEWTON_STEPS):
         Z = _shrink(V - np.outer(e, nu.astype(V.dtype)), low, high)
         error = nu - stiffness * (e @ Z)
