@@ -1,3 +1,5 @@
+import json
+
 import literal
 import numpy as np
 import pandas as pd
@@ -137,3 +139,12 @@ def test_domains_of_different_widths(name, width, cli, tmp_path):
 def test_classes_with_no_label_are_reported():
     result = acclimate.adapt((Xs, ys), Xt, method="arct", labels={0: 0, 20: 1})
     assert "1 of the classes have no labelled target item" in result.summary["notes"][0]
+
+
+@pytest.mark.parametrize("revision, shared", [("one", "auto"), ("other", False)])
+def test_two_backbones_of_one_width_do_not_share_a_space(tmp_path, revision, shared):
+    for name, X, made in (("source", Xs, "one"), ("target", Xt, revision)):
+        recipe = json.dumps({"kind": "hub", "name": made, "revision": made, "size": 224})
+        np.savez(tmp_path / name, X=X, y=ys, acclimate_backbone=recipe)
+    result = acclimate.adapt(tmp_path / "source.npz", tmp_path / "target.npz", method="arct", labels=GIVEN)
+    assert (result.estimator.shared, result.model.stored.backbone.revision) == (shared, revision)

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
@@ -90,7 +90,13 @@ class Method(ClassifierMixin, BaseEstimator):
 
         On target rows, -1 (or "" among strings) means not labelled. With no domains, all rows are source.
         """
-        return self._fit_task(self._make_task(X, y, sample_domain))
+        self._check_shared_params()
+        task = self._make_task(X, y, sample_domain)
+        self.predictor_ = self._fit(task)
+        if task.has_target and len(task.labelled):
+            known = KnownRows.of(task.Xt[task.labelled], task.yt[task.labelled])
+            self.predictor_ = replace(self.predictor_, known=known)
+        return self
 
     def predict(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> np.ndarray:
         """Classify any rows, seen in `fit` or not. Without `sample_domain` they are target rows."""
@@ -150,7 +156,6 @@ class Method(ClassifierMixin, BaseEstimator):
     def _make_task(self, X: Any, y: Any, sample_domain: Any) -> Task:
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        check_choice("unknown", getattr(self, "unknown", "no"), UNKNOWN_MODES)
         X = self._validate(X, reset=True, padded=sample_domain is not None)
         y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
@@ -183,12 +188,12 @@ class Method(ClassifierMixin, BaseEstimator):
         index = int(unknown[0]) if len(unknown) else None
         return Task(Xs, ys, domains[~is_target], Xt, yt, len(self.classes_), index, has_target)
 
-    def _fit_task(self, task: Task) -> Self:
-        predictor = self._fit(task)
-        if task.has_target and len(task.labelled):
-            predictor = replace(predictor, known=KnownRows.of(task.Xt[task.labelled], task.yt[task.labelled]))
-        self.predictor_ = predictor
-        return self
+    def _check_shared_params(self) -> None:
+        check_choice("unknown", getattr(self, "unknown", "no"), UNKNOWN_MODES)
+        if not isinstance(self.random_state, np.random.RandomState | None):
+            check_number("random_state", self.random_state, 0, 2**32 - 1, whole=True)
+        for switch in (field.name for field in fields(self) if field.type is bool):
+            check_choice(switch, getattr(self, switch), (True, False))  # The text "no" would count as true.
 
     def _validate(self, X: Any, *, reset: bool, padded: bool) -> np.ndarray:
         # Padded rows are checked as each domain's padding is removed.
@@ -235,9 +240,9 @@ def check_number(
 ) -> None:
     """`above` leaves out `low` itself."""
     right_type = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    if not (right_type and low <= value <= high and not (above and value == low)):
+    if not (right_type and low <= value <= high and value < np.inf and not (above and value == low)):
         bounds = f"{'above' if above else 'of at least'} {low}" + (f" and at most {high}" if high < np.inf else "")
-        raise InputError(f"{name} is {value!r}; use a {'whole ' * whole}number {bounds}.")
+        raise InputError(f"{name} is {value!r}; use a {'whole' if whole else 'finite'} number {bounds}.")
 
 
 def _domains(sample_domain: Any, n_rows: int, *, default: int) -> np.ndarray:

@@ -162,8 +162,10 @@ class FDA(Representation):
         check_number("max_iter", self.max_iter, 0, whole=True)
         check_choice("classifier", self.classifier, ("svm", "logistic"))
         check_choice("prior", self.prior, ("identity", "zero"))
-        for name in ("beta", "alpha", *(["C"] if self.C is not None else [])):
-            check_number(name, getattr(self, name), 0, above=True)
+        check_number("alpha", self.alpha, 0, above=True)
+        for name, unset in (("beta", np.inf), ("C", None)):
+            if getattr(self, name) != unset:
+                check_number(name, getattr(self, name), 0, above=True)
         if self.unknown_share is not None:
             check_number("unknown_share", self.unknown_share, 0, 1)
             if not finding:

@@ -160,12 +160,18 @@ def _choose_backbone(domains: list[Domain], backbone: Any, precision: str) -> Ba
 
 def _target_recipe(domains: list[Domain], network: Backbone | None, estimator: Method) -> Recipe | None:
     """How the target's features are made, if that is known. Refuses features that cannot be compared."""
-    recipe = network.recipe if network else next(filter(None, map(recipe_of, domains)), None)
-    if estimator.mixed_widths:
-        return recipe_of(domains[-1]) or (network.recipe if network else None)
-    for domain in domains:
+    in_use = network.recipe if network else None
+    alike = domains[:-1] if estimator.mixed_widths else domains
+    recipes = [in_use if domain.images or not estimator.mixed_widths else None for domain in alike]
+    recipe = next(filter(None, [*recipes, *map(recipe_of, alike)]), None)
+    for domain in alike:
         check_made_by(domain, recipe, "the rest of the input")
-    return recipe
+    if not estimator.mixed_widths:
+        return recipe
+    own = recipe_of(domains[-1]) or in_use
+    if own and recipe and not own.same_features(recipe) and getattr(estimator, "shared", None) == "auto":
+        estimator.set_params(shared=False)  # Two backbones of one width still make different spaces.
+    return own
 
 
 def _labelled_only(rows: Features) -> Features:
