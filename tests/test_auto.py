@@ -1,4 +1,4 @@
-from itertools import permutations
+from itertools import combinations, permutations
 
 import numpy as np
 import pytest
@@ -55,3 +55,11 @@ def test_accuracy_on_real_features(data, backbone, tasks, baseline, goal):
     summaries = [acclimate.adapt(*(data / "features" / backbone / f"{d}.npz" for d in task)).summary for task in tasks]
     assert 100 * np.mean([s["baseline_accuracy"] for s in summaries]) == pytest.approx(baseline, abs=0.2)
     assert 100 * np.mean([s["accuracy"] for s in summaries]) >= goal
+
+
+def test_no_class_is_lost_when_a_hard_target_has_only_two(data):
+    source, target = (np.load(data / f"features/dinov2-small/pacs-{name}.npz") for name in ("sketch", "photo"))
+    for pair in combinations(np.unique(target["y"]), 2):
+        rows = np.isin(target["y"], pair)
+        summary = acclimate.adapt((source["X"], source["y"]), (target["X"][rows], target["y"][rows])).summary
+        assert summary["accuracy"] > summary["baseline_accuracy"] - 0.1, pair

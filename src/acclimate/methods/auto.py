@@ -1,6 +1,7 @@
 """The default method."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -8,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from acclimate.errors import check_choice
 from acclimate.methods.base import Representation, check_number, with_parameters
 from acclimate.methods.budget import check_budget
+from acclimate.methods.classifiers import logistic_head
 from acclimate.methods.fuzzy import FDA
 from acclimate.methods.preprocessing import unit_steps
 from acclimate.methods.task import Task
@@ -16,10 +18,12 @@ from acclimate.model.parts import Step, run_steps
 from acclimate.model.predictor import Predictor
 from acclimate.model.steps import LinearMap, Standardise, UnitLength
 from acclimate.numerics.eigen import principal_axes
-from acclimate.numerics.rows import class_means, column_means, ranks_in_class, softmax, unit_rows
+from acclimate.numerics.rows import class_means, column_means, mean_squared_distance, ranks_in_class, softmax, unit_rows
 from acclimate.numerics.self_training import crowding_bias, discriminant, random_walk, smooth
 
 _SHARPNESS = 15.0  # turns cosines into logits
+_ANCHOR = 2.0  # the first weight of the unadapted classifier's logits
+_ANCHOR_COST = 100.0  # its C, times the rows' mean squared distance
 _ROWS_TO_TRUST_A_MEAN = 10
 _ROWS_A_CLASS_TO_SMOOTH = 3
 
@@ -28,10 +32,11 @@ _ROWS_A_CLASS_TO_SMOOTH = 3
 class AutoAdapt(Representation):
     """Self-training in a discriminant subspace. Use it unless you are studying a particular paper.
 
-    Each round projects onto the directions that separate the classes, classifies the target by cosine to the
-    class means, holds back overcrowded classes, averages over each row's neighbours, and adds the surest rows
-    of each class to the training set. The target is centred on the source reweighted to the target's estimated
-    class shares, so missing and rare classes are not mistaken for a shift.
+    It starts from logistic regression, whose say fades over the rounds. Each round projects onto the directions
+    that separate the classes, classifies the target by cosine to the class means, holds back overcrowded classes,
+    averages over each row's neighbours, and adds the surest rows of each class to the training set. The target is
+    centred on the source reweighted to the target's estimated class shares, so missing and rare classes are not
+    mistaken for a shift.
 
     Time is O(n d^2 + nt^2 k) for n rows of d features, nt target rows and k components; memory is O(n d).
 
@@ -56,8 +61,8 @@ class AutoAdapt(Representation):
     n_components: int = 128
     n_neighbors: int = 5
     shrinkage: float = 0.5
-    balance: float = 0.6
-    smoothing: float = 0.5
+    balance: float = 0.7
+    smoothing: float = 0.6
     max_iter: int = 10
     preprocess: str | None = "auto"
 
@@ -104,6 +109,7 @@ class AutoAdapt(Representation):
         k = max(1, min(self.n_neighbors, n // n_classes))
         smoothing = self.smoothing * min(1, n / n_classes / _ROWS_A_CLASS_TO_SMOOTH)
         walk = random_walk(unit_rows(Xt), k)
+        anchor = _unadapted_logits(replace(task, yt=given), Xs, Xt)
 
         shift, labels, chosen = np.zeros_like(target_mean), given, fixed
         for done in range(self.max_iter + 1):
@@ -116,7 +122,8 @@ class AutoAdapt(Representation):
             weights = _SHARPNESS * unit_rows(means).T
             rejected = labels == task.unknown
             bias = np.where(present, 0, -np.inf)
-            logits = run_steps(project, Zt) @ weights
+            # The first guesses are the anchor's alone. It then fades, so the last round stands by itself.
+            logits = run_steps(project, Zt) @ weights * (done > 0) + _ANCHOR * (1 - done / self.max_iter) * anchor
             # Unknown is many classes in one, so it is not expected to be of a usual size.
             bias[named] += crowding_bias((logits + bias)[~rejected][:, named], self.balance)
 
@@ -140,3 +147,11 @@ class AutoAdapt(Representation):
             [*reduce, Standardise(target_centre), UnitLength()],
             head,
         )
+
+
+def _unadapted_logits(task: Task, Xs: np.ndarray, Xt: np.ndarray) -> np.ndarray:
+    """Self-training can turn a poor start into a whole class lost, so it starts from logistic regression."""
+    X, y = task.training_set(Xs, Xt)
+    mean, spread = column_means(X), mean_squared_distance(X) ** 0.5
+    head = logistic_head((X - mean) / spread, y, task.n_classes, _ANCHOR_COST)
+    return np.nan_to_num(head.scores((Xt - mean) / spread), neginf=0)
