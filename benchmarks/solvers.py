@@ -125,7 +125,10 @@ def beside_skada(name, dtype):
         "tca": (acclimate.TCA(), skada.TransferComponentAnalysis(nearest, kernel="linear", n_components=30, mu=1)),
         "sa": (acclimate.SA(), skada.SubspaceAlignment(nearest, n_components=30)),
         # With unit variances, a shrinkage of a half is a ridge of 1, up to a factor that cancels.
-        "coral": (acclimate.CORAL(normalize=False), skada.CORAL(LogisticRegression(C=1 / Xs.shape[1]), reg=0.5)),
+        "coral": (
+            acclimate.CORAL(normalize=False),
+            skada.CORAL(LogisticRegression(C=1 / Xs.shape[1], class_weight="balanced"), reg=0.5),
+        ),
         "tsl": (
             acclimate.TSL(),
             skada.TransferSubspaceLearning(nearest, n_components=30, base_method="pca", max_iter=10),

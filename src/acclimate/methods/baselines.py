@@ -19,7 +19,7 @@ class Baseline(Method):
     ----------
     train_on : "source", "target" or "both".
     normalize : scale rows to unit length after `preprocess`.
-    classifier : "1nn", "logistic", "svm", "rbf-svm", or any scikit-learn classifier.
+    classifier : a name from `classifiers.CLASSIFIERS`, or any scikit-learn classifier.
     preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
     """
 

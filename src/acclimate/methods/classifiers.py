@@ -16,7 +16,7 @@ from acclimate.model.steps import GaussianKernel, LinearMap
 from acclimate.numerics.rows import by_class, gaussian_kernel, mean_squared_distance, quick_type, squared_lengths
 from acclimate.numerics.threads import numpy_threads_only
 
-CLASSIFIERS = ("1nn", "logistic", "svm", "rbf-svm")
+CLASSIFIERS = ("1nn", "logistic", "balanced-logistic", "svm", "rbf-svm")
 SVM_SHARPNESS = 5.0  # turns margins into logits
 
 
@@ -29,8 +29,8 @@ def fit_head(classifier: Any, X: np.ndarray, y: np.ndarray, n_classes: int) -> H
         return NearestHead(*by_class(X, y, n_classes))
     # The usual constants assume unit-length rows, so they are made relative to the rows' length.
     length = float(squared_lengths(X).mean()) or 1.0
-    if classifier == "logistic":
-        return logistic_head(X, y, n_classes, C=1 / length)
+    if classifier in ("logistic", "balanced-logistic"):
+        return logistic_head(X, y, n_classes, C=1 / length, balanced=classifier != "logistic")
     if classifier == "svm":
         return svm_head(X, y, n_classes)
     check_budget(f"A kernel SVM on {len(X):,} rows", n_bytes=16.0 * len(X) ** 2, alternative="a linear classifier")

@@ -101,6 +101,8 @@ class _Dictionary(Representation):
             )
         if not converged:
             warnings.warn(f"{method_name(self)}: the last codes did not reach tol.", ConvergenceWarning, stacklevel=2)
+        if np.mean(codes.any(axis=1)) < 0.5:
+            warnings.warn(f"With lam={self.lam}, most codes are all zero and say nothing. Lower it.", stacklevel=2)
         self.objective_history_, self.n_iter_ = np.array(history), self.max_iter
         return atoms, codes
 
@@ -144,7 +146,7 @@ class LMLLC(_Dictionary):
     n_neighbors : neighbours in the graph.
     variance : the share of variance that a first PCA keeps; None skips it.
     max_iter, tol : rounds, and the relative gradient at which a code step stops.
-    classifier : "logistic", "1nn", "svm", "rbf-svm", or any scikit-learn classifier.
+    classifier : a name from `classifiers.CLASSIFIERS`, or any scikit-learn classifier.
     preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
     random_state : seeds the k-means that gives the first atoms.
 

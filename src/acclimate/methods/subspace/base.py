@@ -19,7 +19,7 @@ class SubspaceMethod(Representation):
 
     Parameters
     ----------
-    classifier : "1nn", "logistic", "svm", "rbf-svm", or any scikit-learn classifier. It is fitted on the mapped
+    classifier : a name from `classifiers.CLASSIFIERS`, or any scikit-learn classifier. It is fitted on the mapped
         source, plus any labelled target rows.
     preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
     """

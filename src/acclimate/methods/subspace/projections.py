@@ -103,7 +103,7 @@ class CORAL(SubspaceMethod):
     lam: float = 1.0
     normalize: bool = True
     _: KW_ONLY
-    classifier: Any = "logistic"
+    classifier: Any = "balanced-logistic"
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
         check_number("lam", self.lam, 0, above=True)
