@@ -150,7 +150,9 @@ class MMF(_CrossDomainSimilarity):
         X = scaled.Xs[order].astype(np.float64, copy=False)
         graphs = margin_graphs(X, task.ys[order], self.k_within, self.k_between)
         self.projection_ = margin_projection(X, *graphs, self.n_components, euclidean=self.criterion == "euclidean")
-        project: list[Step] = [LinearMap(self.projection_), UnitLength()]
+        project: list[Step] = [LinearMap(self.projection_)]
+        if self.projection_.shape[1] > 1:  # On a line, unit length would leave only the sign.
+            project.append(UnitLength())
         scaled = scaled.then(project, project if shared else [])
         n_dropped = np.floor(self.outlier_share * np.bincount(task.ys))[task.ys]
         eligible = ranks_in_class(task.ys, -centrality(scaled.Xs, task.ys)) >= n_dropped
