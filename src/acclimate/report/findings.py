@@ -40,11 +40,12 @@ def findings(summary: dict[str, Any]) -> list[tuple[str, str]]:
     if (estimate["low"], estimate["high"]) == (0, 1):
         lines.append(("Estimate", "none: accuracy cannot be judged here without target labels"))
     else:
+        among = " among accepted items" if summary["n_unknown"] else ""
         span = f"{estimate['low']:.0%} to {estimate['high']:.0%}"
         lines.append(
             (
                 "Estimate",
-                f"about {estimate['value']:.0%} correct ({span}); a rough guess, made without target labels",
+                f"about {estimate['value']:.0%} correct{among} ({span}); a rough guess, made without target labels",
             )
         )
     if "accuracy" in summary:
