@@ -14,7 +14,7 @@ demo: setup
 	$(BIN)/acclimate demo
 
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 import os
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,3 +50,27 @@ def cli(capsys, monkeypatch):
         return Run(stopped.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def interrupt_training(monkeypatch):
+    """Stops the block's training after some steps, with a checkpoint. Yields a list that grows with every step."""
+    from acclimate.methods.deep import checkpoints
+
+    @contextmanager
+    def after(n_steps):
+        steps, save = [], checkpoints.Checkpoints.save_if_due
+
+        def step(*arguments):
+            steps.append(None)
+            if len(steps) == n_steps:
+                with monkeypatch.context() as patch:
+                    patch.setattr(checkpoints, "SECONDS_BETWEEN", 0)
+                    save(*arguments)
+                raise InterruptedError
+
+        monkeypatch.setattr(checkpoints.Checkpoints, "save_if_due", step)
+        with pytest.raises(InterruptedError):
+            yield steps
+
+    return after

@@ -1,7 +1,7 @@
 """Small, seeded inputs."""
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 COLOURS = {"blue": (40, 60, 220), "green": (40, 200, 60), "red": (220, 50, 40)}
 
@@ -34,3 +34,22 @@ def few_labels(y, per_class=3):
     masked = np.full(len(y), -1)
     masked[kept] = y[kept]
     return masked
+
+
+STROKES = {"flat": (4, 14, 24, 14), "slanted": (5, 5, 23, 23), "upright": (14, 4, 14, 24)}
+
+
+def stroke(ends, rng, ink=255):
+    image = Image.new("L", (28, 28))
+    ImageDraw.Draw(image).line((np.array(ends) + rng.integers(-2, 3, 4)).tolist(), fill=ink, width=3)
+    return image
+
+
+def write_strokes(root, seed, count=8, **options):
+    """Classes that differ in shape, for networks that see no colour."""
+    rng = np.random.default_rng(seed)
+    for name, ends in STROKES.items():
+        (root / name).mkdir(parents=True)
+        for i in range(count):
+            stroke(ends, rng, **options).save(root / name / f"{i}.png")
+    return root

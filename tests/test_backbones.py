@@ -3,9 +3,9 @@ import shutil
 import numpy as np
 import pytest
 import torch
-import transformers
 from PIL import Image
 from samples import COLOURS
+from tiny_networks import save_tiny
 
 import acclimate
 from acclimate.backbones import hardware
@@ -104,30 +104,6 @@ def test_auto_takes_an_accelerator(monkeypatch, cuda, mps, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     assert hardware.choose_device("auto").type == expected
-
-
-TINY = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
-VISION = TINY | {"image_size": 16, "patch_size": 8}
-
-
-def save_tiny(folder, kind, seed=0):
-    """Returns the model's own way to an image's vector."""
-    torch.manual_seed(seed)
-    if kind == "vit":
-        model = transformers.ViTForImageClassification(transformers.ViTConfig(**VISION))
-    elif kind == "clip":
-        model = transformers.CLIPModel(transformers.CLIPConfig(text_config=TINY, vision_config=VISION))
-    else:
-        model = transformers.Dinov2Model(transformers.Dinov2Config(**VISION))
-    model.eval().save_pretrained(folder)
-    (folder / "preprocessor_config.json").write_text(
-        '{"size": 16, "image_mean": [0.1, 0.2, 0.3], "image_std": [1, 2, 3]}'
-    )
-    return {
-        "vit": lambda x: model.vit(x).last_hidden_state[:, 0],
-        "clip": lambda x: model.vision_model(x).pooler_output,
-        "dinov2": lambda x: model(x).pooler_output,
-    }[kind]
 
 
 @pytest.mark.parametrize("kind", ["vit", "clip", "dinov2"])

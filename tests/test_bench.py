@@ -49,8 +49,8 @@ def test_tables_hold_what_a_direct_fit_gives(cli, suite, tmp_path):
 
 
 def test_it_resumes_but_not_across_different_data(cli, suite, tmp_path, monkeypatch):
-    calls, run = [], runner._run
-    monkeypatch.setattr(runner, "_run", lambda job, domains: calls.append(job.row.name) or run(job, domains))
+    calls, run = [], runner.run_trial
+    monkeypatch.setattr(runner, "run_trial", lambda job, *rest: calls.append(job.row.name) or run(job, *rest))
     command = "bench", *suite, "--data", tmp_path / "data/toy", "--tasks", "S>T", "--seeds", 1
     cli(*command, "--methods", "tclr")
     with (tmp_path / "out/runs.jsonl").open("a") as log:
@@ -90,12 +90,12 @@ def test_data_is_fetched_and_checked(cli, suite, tmp_path, monkeypatch):
 
 
 def test_a_split_follows_its_setting():
-    rows = Rows(*shifted_blobs(n_classes=5)[:1], np.repeat(list("abcde"), 20), "", "")
+    rows = Rows(*shifted_blobs(n_classes=5)[:1], np.repeat(list("abcde"), 20))
     setting = Setting(classes=["a", "b"], source_unknown=["c", "d"], target_unknown=["e"], labels_per_class=3)
     split = draw_split(rows, rows, setting, 8, seed=0)
-    assert pd.Series(split.ys[split.drawn]).value_counts().to_dict() == {"unknown": 16, "a": 8, "b": 8}
+    assert pd.Series(split.source.y[split.drawn]).value_counts().to_dict() == {"unknown": 16, "a": 8, "b": 8}
     assert pd.Series(split.given).value_counts().to_dict() == {"": 54, "a": 3, "b": 3}
-    assert set(split.truth) == set("abe") and (split.given == split.truth).sum() == 6
+    assert set(split.target.y) == set("abe") and (split.given == split.target.y).sum() == 6
 
 
 @pytest.mark.parametrize("name", SUITES)

@@ -10,7 +10,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "backbones.module": ["TorchBackbone"],
-    "errors": ["InputError"],
+    "errors": ["CollapseError", "InputError"],
     "methods.auto": ["AutoAdapt"],
     "methods.baselines": ["Baseline"],
     "methods.collaborative": ["CNRC", "CR", "TCLR", "TCNNR"],
@@ -22,10 +22,27 @@ _HOMES = {
     "methods.fewshot.similarity": ["ARCT", "MMF"],
     "methods.fewshot.symmetric": ["Symm"],
     "methods.fewshot.augmented": ["HFA"],
+    "methods.deep.estimators": [
+        "ADDA",
+        "CDAN",
+        "DAN",
+        "DANN",
+        "DSNE",
+        "HAND",
+        "MCC",
+        "MCD",
+        "SHOT",
+        "SWD",
+        "WMMD",
+        "DeepCORAL",
+        "DeepSourceOnly",
+        "TwoStream",
+    ],
     "methods.source_only": ["SourceOnly"],
     "methods.table": ["make_method"],
     "methods.task": ["stack"],
     "workflow.adaptation": ["adapt"],
+    "workflow.matching": ["Matches", "match"],
     "workflow.model": ["Model", "load"],
     "workflow.result": ["Result"],
 }
@@ -34,6 +51,7 @@ __all__ = sorted(_HOME_OF)
 
 if TYPE_CHECKING:
     from acclimate.backbones.module import TorchBackbone as TorchBackbone
+    from acclimate.errors import CollapseError as CollapseError
     from acclimate.errors import InputError as InputError
     from acclimate.methods.auto import AutoAdapt as AutoAdapt
     from acclimate.methods.baselines import Baseline as Baseline
@@ -41,6 +59,20 @@ if TYPE_CHECKING:
     from acclimate.methods.collaborative import CR as CR
     from acclimate.methods.collaborative import TCLR as TCLR
     from acclimate.methods.collaborative import TCNNR as TCNNR
+    from acclimate.methods.deep.estimators import ADDA as ADDA
+    from acclimate.methods.deep.estimators import CDAN as CDAN
+    from acclimate.methods.deep.estimators import DAN as DAN
+    from acclimate.methods.deep.estimators import DANN as DANN
+    from acclimate.methods.deep.estimators import DSNE as DSNE
+    from acclimate.methods.deep.estimators import HAND as HAND
+    from acclimate.methods.deep.estimators import MCC as MCC
+    from acclimate.methods.deep.estimators import MCD as MCD
+    from acclimate.methods.deep.estimators import SHOT as SHOT
+    from acclimate.methods.deep.estimators import SWD as SWD
+    from acclimate.methods.deep.estimators import WMMD as WMMD
+    from acclimate.methods.deep.estimators import DeepCORAL as DeepCORAL
+    from acclimate.methods.deep.estimators import DeepSourceOnly as DeepSourceOnly
+    from acclimate.methods.deep.estimators import TwoStream as TwoStream
     from acclimate.methods.dictionary import LLC as LLC
     from acclimate.methods.dictionary import LMLLC as LMLLC
     from acclimate.methods.dictionary import SC as SC
@@ -66,6 +98,8 @@ if TYPE_CHECKING:
     from acclimate.methods.table import make_method as make_method
     from acclimate.methods.task import stack as stack
     from acclimate.workflow.adaptation import adapt as adapt
+    from acclimate.workflow.matching import Matches as Matches
+    from acclimate.workflow.matching import match as match
     from acclimate.workflow.model import Model as Model
     from acclimate.workflow.model import load as load
     from acclimate.workflow.result import Result as Result

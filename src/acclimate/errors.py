@@ -1,10 +1,20 @@
-"""The one error that users can fix themselves."""
+"""The errors that users can fix themselves."""
 
 from collections.abc import Iterable
 
 
 class InputError(ValueError):
     """Bad input. The message names the file or argument, what was found, and the fix."""
+
+
+class CollapseError(InputError):
+    """Training failed in a way that shows without target labels."""
+
+
+def collapsed(sign: str) -> CollapseError:
+    return CollapseError(
+        f"Training collapsed: {sign}. Lower learning_rate, weight or gamma, raise steps, or use the method auto."
+    )
 
 
 def some(values: Iterable[object], limit: int = 5) -> str:

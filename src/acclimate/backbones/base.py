@@ -20,7 +20,7 @@ DECODER_VERSION = 1
 class Recipe:
     """How features are made. A model stores it, and the cache is keyed by it."""
 
-    kind: str  # "hub", "folder", "module" or "plain" (no weights)
+    kind: str  # "hub", "folder", "module", "plain" (no weights), "tuned" (weights in a model) or "model"
     name: str
     revision: str
     size: int
@@ -45,6 +45,7 @@ class Encoder:
 
 class Backbone(ABC):
     recipe: Recipe
+    architecture = ""  # how a model file would store its trained weights; empty if it has none to train
     cached = True
     codebook: np.ndarray | None = None
 
@@ -52,6 +53,10 @@ class Backbone(ABC):
     @contextmanager
     def encoder(self, device: str, n_images: int) -> Iterator[Encoder]:
         """Load what is needed. Not called when the cache holds every image."""
+
+    def trainable(self) -> Any:
+        """A torch module of its own, from normalised pixels to features."""
+        raise NotImplementedError
 
     def fit_size(self, image: Image.Image) -> Image.Image:
         """The whole image, with no crop, at the backbone's input size."""

@@ -1,8 +1,6 @@
 """Run a backbone over many images: cache look-up, then decoding and encoding on worker threads."""
 
-from collections import deque
 from collections.abc import Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -12,6 +10,7 @@ from acclimate.backbones.base import Backbone, Encoder
 from acclimate.backbones.cache import open_cache
 from acclimate.data.images import ImageItem, UnreadableImage, content_digest, decode
 from acclimate.progress import progress
+from acclimate.workers import ahead
 
 Outcome = np.ndarray | UnreadableImage
 
@@ -72,17 +71,8 @@ def _encode_all(
         vectors = encoder.encode(list(images.values())) if images else []
         return {**failed, **dict(zip(images, vectors, strict=True))}
 
-    pool = ThreadPoolExecutor(encoder.workers)
-    running: deque[Future[dict[bytes, Outcome]]] = deque()
-    try:
-        for start in range(0, len(jobs), encoder.batch_size):
-            running.append(pool.submit(work, jobs[start : start + encoder.batch_size]))
-            if len(running) > 2 * encoder.workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    size = encoder.batch_size
+    return ahead(work, (jobs[start : start + size] for start in range(0, len(jobs), size)), encoder.workers)
 
 
 def _digest_or_reason(item: ImageItem) -> bytes | UnreadableImage:

@@ -18,6 +18,8 @@ class TorchBackbone(Backbone):
     so the module keeps its mode, device and precision.
     """
 
+    architecture = "module"
+
     def __init__(
         self,
         module: Any,
@@ -47,9 +49,11 @@ class TorchBackbone(Backbone):
 
         place = hardware.choose_device(device)
         precision = hardware.choose_precision(self.recipe.precision, place, int8_safe=False)
-        module = copy.deepcopy(self._module)
-        with network.running(module, self.recipe, place, precision, n_images, thread_safe=False) as encoder:
+        with network.running(self.trainable(), self.recipe, place, precision, n_images, thread_safe=False) as encoder:
             yield encoder
+
+    def trainable(self) -> Any:
+        return copy.deepcopy(self._module)
 
     def _probe(self) -> bytes:
         """The output on fixed noise: the same weights under another forward() must not share a cache."""

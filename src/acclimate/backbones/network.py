@@ -36,7 +36,6 @@ def running(
     """
     module = with_precision(module, precision).to(device)
     dtype = torch.float32 if precision == "int8" else getattr(torch, precision)
-    mean, std = (torch.tensor(v, device=device).view(1, -1, 1, 1) * 255 for v in (recipe.mean, recipe.std))
 
     cores = torch.get_num_threads()
     side_by_side = thread_safe and device.type == "cpu"
@@ -49,7 +48,7 @@ def running(
         with turn, torch.inference_mode():
             if side_by_side:
                 torch.set_num_threads(cores // workers)
-            batch = (pixels.to(device).permute(0, 3, 1, 2).contiguous() - mean) / std
+            batch = normalised(pixels.to(device), recipe)
             vectors = pooled(module(batch.to(dtype))).float().cpu().numpy().copy()
         if not np.isfinite(vectors).all():
             raise InputError(
@@ -62,6 +61,12 @@ def running(
         yield Encoder(encode, batch_size, workers)
     finally:
         torch.set_num_threads(cores)
+
+
+def normalised(pixels: torch.Tensor, recipe: Recipe) -> torch.Tensor:
+    """From n x height x width x 3 bytes to what a network takes."""
+    mean, std = (torch.tensor(v, device=pixels.device).view(1, -1, 1, 1) * 255 for v in (recipe.mean, recipe.std))
+    return (pixels.permute(0, 3, 1, 2).contiguous() - mean) / std
 
 
 def pooled(output: Any) -> torch.Tensor:

@@ -16,6 +16,8 @@ _PREPROCESSOR = "preprocessor_config.json"
 
 
 class Pretrained(Backbone):
+    architecture = "transformers"
+
     def __init__(self, recipe: Recipe, location: str, *, int8_safe: bool = False) -> None:
         self.recipe = recipe
         self._location = location
@@ -23,14 +25,17 @@ class Pretrained(Backbone):
 
     @contextmanager
     def encoder(self, device: str, n_images: int) -> Iterator[Encoder]:
-        from acclimate.backbones import hardware, network, towers
+        from acclimate.backbones import hardware, network
 
         place = hardware.choose_device(device)
         precision = hardware.choose_precision(self.recipe.precision, place, int8_safe=self._int8_safe)
-        revision = self.recipe.revision if self.recipe.kind == "hub" else None
-        tower = towers.load_image_tower(self._location, revision)
-        with network.running(tower, self.recipe, place, precision, n_images, thread_safe=True) as encoder:
+        with network.running(self.trainable(), self.recipe, place, precision, n_images, thread_safe=True) as encoder:
             yield encoder
+
+    def trainable(self) -> Any:
+        from acclimate.backbones.towers import load_image_tower
+
+        return load_image_tower(self._location, self.recipe.revision if self.recipe.kind == "hub" else None)
 
 
 def from_hub(repository: str, precision: str) -> Pretrained:

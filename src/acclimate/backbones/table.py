@@ -64,6 +64,7 @@ BACKBONES = {
         revision="34c2154c194f829b11125337b98c8f5f9965ff19",
         licence="Apache-2.0",
     ),
+    "lenet": BackboneEntry("Small grey pictures; trained from nothing, by --finetune", 800, "tuned:UntrainedLeNet", 28),
     "pixels": BackboneEntry("Small, aligned pictures such as digits; no download", 3072, "plain:pixels", 32),
     "surf": BackboneEntry("The papers' bag of SURF words; handcrafted extra", 800, "handcrafted:SurfWords", 300),
     "hog": BackboneEntry("Histograms of gradients; handcrafted extra", 1764, "handcrafted:hog", 128),
@@ -71,7 +72,7 @@ BACKBONES = {
 }
 
 
-def make_backbone(backbone: Any, precision: str = "auto") -> Backbone:
+def make_backbone(backbone: Any, precision: str = "auto", *, finetune: bool = False) -> Backbone:
     """From a name in the table, a local folder, a hub id or a torch module."""
     check_choice("precision", precision, PRECISIONS)
     if isinstance(backbone, Backbone):
@@ -80,6 +81,8 @@ def make_backbone(backbone: Any, precision: str = "auto") -> Backbone:
         # Nothing is known of how a user's module takes reduced precision, so it has to be asked for.
         return TorchBackbone(backbone, precision="float32" if precision == "auto" else precision)
     if isinstance(backbone, str) and (entry := BACKBONES.get(backbone.lower())):
+        if backbone.lower() == "lenet" and not finetune:
+            raise InputError("lenet has no pretrained weights. Train it with --finetune and a deep --method.")
         if not entry.revision:
             module, function = entry.location.split(":")
             return getattr(import_module(f"acclimate.backbones.{module}"), function)()
@@ -103,6 +106,8 @@ def restore_backbone(recipe: Recipe, codebook: np.ndarray | None, supplied: Any 
         entry = BACKBONES.get(recipe.name)
         location = entry.location if entry else recipe.name
         return Pretrained(recipe, location, int8_safe=bool(entry and entry.int8_safe))
+    if recipe.kind in ("tuned", "model"):
+        raise InputError("These features come from a model. Embed the images with that --model too.")
     if supplied is None and recipe.kind == "module":
         raise InputError(
             f"These features come from the torch module {recipe.name}, whose weights are not stored. "

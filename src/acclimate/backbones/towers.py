@@ -2,8 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+import safetensors.numpy
 import torch
 import transformers
 from transformers.utils import logging
@@ -50,6 +54,22 @@ def load_image_tower(location: str, revision: str | None) -> ImageTower:
         # Only the class token is read, so the last block's feed-forward layer skips the patch tokens.
         model.encoder.layer[-1].mlp.register_forward_pre_hook(lambda _, inputs: (inputs[0][:, :1],))
     return ImageTower(model, pooled=not missing).eval()
+
+
+def pack_tower(tower: ImageTower) -> tuple[str, dict[str, np.ndarray]]:
+    """Its configuration and weights as transformers saves them, a form that later releases keep reading."""
+    with TemporaryDirectory() as folder, _quiet():
+        tower.model.to("cpu", memory_format=torch.contiguous_format).save_pretrained(folder)
+        config = Path(folder, "config.json").read_text(encoding="utf-8")
+        tensors = safetensors.numpy.load(Path(folder, "model.safetensors").read_bytes())
+    return config, {name: tensors[name] for name in sorted(tensors) if tower.pooled or "pooler" not in name}
+
+
+def unpack_tower(config: str, tensors: dict[str, np.ndarray]) -> ImageTower:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        Path(folder, "config.json").write_text(config, encoding="utf-8")
+        safetensors.numpy.save_file(tensors, Path(folder, "model.safetensors"), {"format": "pt"})
+        return load_image_tower(folder, None)
 
 
 @contextmanager

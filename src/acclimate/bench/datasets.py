@@ -2,14 +2,19 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from acclimate.backbones.base import Backbone
 from acclimate.backbones.cache import cache_folder
-from acclimate.backbones.table import make_backbone
-from acclimate.bench.suite import DomainFile, Suite
+from acclimate.backbones.table import DEFAULT_BACKBONE, make_backbone
+from acclimate.bench.digits import read_digits
+from acclimate.bench.suite import DomainFile, Job, Suite
+from acclimate.data.domain import Domain
+from acclimate.data.images import ImageItem
 from acclimate.data.read import read_domain
 from acclimate.errors import InputError, cause
 from acclimate.model.steps import UnitSum
@@ -20,39 +25,111 @@ from acclimate.workflow.features import Runtime, featurise
 class Rows:
     X: np.ndarray
     y: np.ndarray
+    images: list[ImageItem] = field(default_factory=list)  # one for each row, if the rows were made from images
+    held_out: "Rows | None" = None
+
+    @cached_property
+    def digest(self) -> str:
+        """So that a resumed run never mixes data."""
+        digest = hashlib.sha256(np.ascontiguousarray(self.X).data)
+        digest.update(self.y.tobytes() + (self.held_out.digest if self.held_out else "").encode())
+        return digest.hexdigest()
+
+    def take(self, chosen: np.ndarray) -> "Rows":
+        if chosen.all():
+            return self
+        images = [self.images[row] for row in np.flatnonzero(chosen)] if self.images else []
+        return replace(self, X=self.X[chosen], y=self.y[chosen], images=images)
+
+
+@dataclass(frozen=True)
+class Pair:
+    source: Rows
+    target: Rows
+    backbone: Backbone | None
     origin: str  # for the table's heading
-    digest: str  # so that a resumed run never mixes data
 
 
-def load_domains(
-    suite: Suite, names: list[str], data: Path | None, backbone: str, from_images: bool, runtime: Runtime
-) -> dict[str, Rows]:
-    specs = [suite.domains[name] for name in names]
-    ready = [data / spec.features.format(backbone=backbone) for spec in specs if data and spec.features]
-    use_ready = not from_images and len(ready) == len(specs) and all(path.is_file() for path in ready)
-    paths = ready if use_ready else [_find(suite, spec, data) for spec in specs]
-    domains = [read_domain(path, spec.role) for path, spec in zip(paths, specs, strict=True)]
-    network = make_backbone(backbone) if any(domain.images for domain in domains) else None
-    origin = f"ready-made {backbone} features" if use_ready else f"images, through {backbone}" if network else "files"
+class Datasets:
+    """Loads what a suite's jobs need, each thing once. `backbone` overrides the suite's choice."""
 
-    loaded = {}
-    for name, spec, features in zip(names, specs, featurise(domains, network, runtime), strict=True):
-        y = features.of_kept(features.domain.labels)
-        if features.skipped or not all(y):
-            raise InputError(f"{features.domain.name} has unreadable or unlabelled items. A benchmark needs all.")
-        X = UnitSum().apply(features.X) if spec.divide_by_sum else features.X
-        loaded[name] = Rows(X, y, origin, hashlib.sha256(X.tobytes() + y.tobytes()).hexdigest())
-    return loaded
+    def __init__(
+        self,
+        suite: Suite,
+        jobs: list[Job],
+        data: Path | None,
+        backbone: str | None,
+        from_images: bool,
+        runtime: Runtime,
+    ) -> None:
+        self._suite, self._data, self._backbone = suite, data, backbone
+        self._from_images, self._runtime = from_images, runtime
+        self._loaded: dict[tuple[str, bool, int], tuple[dict[str, Rows], Backbone | None, str]] = {}
+        names = dict.fromkeys(name for job in jobs for name in job.task.split(">"))
+        self.absent = [name for name in names if self._is_absent(suite.domains[name])]
+        self.jobs = [job for job in jobs if not set(job.task.split(">")) & set(self.absent)]
+        if not self.jobs:
+            self._find(suite.domains[self.absent[0]], 1)
 
+    def pair(self, job: Job) -> Pair:
+        group = self._group(job)
+        if group not in self._loaded:
+            names = (name for other in self.jobs if self._group(other) == group for name in other.task.split(">"))
+            self._loaded[group] = self._load(list(dict.fromkeys(names)), *group)
+        domains, backbone, origin = self._loaded[group]
+        source, target = job.task.split(">")
+        return Pair(domains[source], domains[target], backbone, origin)
 
-def _find(suite: Suite, spec: DomainFile, data: Path | None) -> Path:
-    """`data` may hold all the data sets, or be this one's own folder."""
-    if data is None:
-        return _download(suite, spec)
-    for path in (data / spec.path, data.joinpath(*Path(spec.path).parts[1:])):
-        if path != data and path.exists():
+    def _group(self, job: Job) -> tuple[str, bool, int]:
+        """Domains of one group share a backbone, and so any codebook that it learns."""
+        backbone = job.row.backbone or self._backbone or job.setting.backbone or DEFAULT_BACKBONE
+        by_trial = any("{trial}" in self._suite.domains[name].path for name in job.task.split(">"))
+        return backbone, job.setting.finetune, job.seed + 1 if by_trial else 1
+
+    def _load(
+        self, names: list[str], backbone: str, finetune: bool, trial: int
+    ) -> tuple[dict[str, Rows], Backbone | None, str]:
+        specs = {(name, False): self._suite.domains[name] for name in names}
+        for name in names:
+            if held_out := specs[name, False].held_out:
+                specs[name, True] = replace(specs[name, False], **held_out)
+        data = self._data
+        ready = [data / spec.features.format(backbone=backbone) for spec in specs.values() if data and spec.features]
+        use_ready = not (self._from_images or finetune) and len(ready) == len(specs) and all(map(Path.is_file, ready))
+        paths = ready if use_ready else [self._find(spec, trial) for spec in specs.values()]
+        domains = [_read(path, spec) for path, spec in zip(paths, specs.values(), strict=True)]
+        network = make_backbone(backbone, finetune=finetune) if any(domain.images for domain in domains) else None
+
+        rows = {}
+        for (key, spec), features in zip(specs.items(), featurise(domains, network, self._runtime), strict=True):
+            y = features.of_kept(features.domain.labels)
+            if features.skipped or not all(y):
+                raise InputError(f"{features.domain.name} has unreadable or unlabelled items. A benchmark needs all.")
+            rows[key] = Rows(UnitSum().apply(features.X) if spec.divide_by_sum else features.X, y, features.images)
+        origin = f"images, through {backbone}" if network else "files"
+        loaded = {name: replace(rows[name, False], held_out=rows.get((name, True))) for name in names}
+        return loaded, network, f"ready-made {backbone} features" if use_ready else origin
+
+    def _is_absent(self, spec: DomainFile) -> bool:
+        return spec.optional and self._data is not None and self._look_for(spec.path) is None
+
+    def _look_for(self, below: str) -> Path | None:
+        """`data` may hold all the data sets, or be this one's own folder."""
+        assert self._data is not None
+        places = self._data / below, self._data.joinpath(*Path(below).parts[1:])
+        return next((path for path in places if path != self._data and path.exists()), None)
+
+    def _find(self, spec: DomainFile, trial: int) -> Path:
+        if self._data is None:
+            return _download(self._suite, spec)
+        below = spec.path.replace("{trial}", str(trial))
+        if path := self._look_for(below):
             return path
-    raise InputError(f"{data} holds no {spec.path}, which the suite {suite.name} needs. Check --data.")
+        raise InputError(f"{self._data} holds no {below}, which the suite {self._suite.name} needs. Check --data.")
+
+
+def _read(path: Path, spec: DomainFile) -> Domain:
+    return read_digits(path, spec.layout, spec.role) if spec.layout else read_domain(path, spec.role)
 
 
 def _download(suite: Suite, spec: DomainFile) -> Path:

@@ -1,6 +1,6 @@
 """Draw one task's rows, as a setting describes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,38 +15,45 @@ from acclimate.numerics.rows import ranks_in_class
 
 @dataclass(frozen=True)
 class Split:
-    Xs: np.ndarray
-    ys: np.ndarray
+    source: Rows
     drawn: np.ndarray  # the source rows that the protocol allows, for methods that do not draw their own
-    Xt: np.ndarray
+    target: Rows  # its labels only score
     given: np.ndarray  # the labels that a fit may use, with "" elsewhere
-    truth: np.ndarray
+    scored: Rows  # the target's held-out rows, or else those whose labels are not given
 
 
 def draw_split(source: Rows, target: Rows, setting: Setting, per_class: int | None, seed: int) -> Split:
     check_choice("labelling", setting.labelling, ("random", "oracle"))
     rng = np.random.default_rng(seed)
-    Xs, ys = _of_classes(source, setting.classes, setting.source_unknown)
-    Xt, truth = _of_classes(target, setting.classes, setting.target_unknown)
-    drawn = _ranks(ys, rng.random(len(ys))) < (per_class or len(ys))
-    ys = np.where(np.isin(ys, setting.source_unknown), UNKNOWN, ys)
+    source = _of_classes(source, setting.classes, setting.source_unknown)
+    target = _of_classes(target, setting.classes, setting.target_unknown)
+    if setting.share < 1:
+        source, target = (rows.take(_some(len(rows.y), setting.share, rng)) for rows in (source, target))
+    drawn = _ranks(source.y, rng.random(len(source.y))) < (per_class or len(source.y))
+    source = replace(source, y=np.where(np.isin(source.y, setting.source_unknown), UNKNOWN, source.y))
 
-    merit = rng.random(len(truth))
+    merit = rng.random(len(target.y))
     if setting.labelling == "oracle":
-        first = FDA(max_iter=0).fit(*stack(Xs[drawn], ys[drawn], Xt))
-        merit += first.classes_[first.memberships_.argmax(axis=1)] != truth
-    labelled = (_ranks(truth, merit) < setting.labels_per_class) & np.isin(truth, ys)
-    return Split(Xs, ys, drawn, Xt, np.where(labelled, truth, ""), truth)
+        first = FDA(max_iter=0).fit(*stack(source.X[drawn], source.y[drawn], target.X))
+        merit += first.classes_[first.memberships_.argmax(axis=1)] != target.y
+    labelled = (_ranks(target.y, merit) < setting.labels_per_class) & np.isin(target.y, source.y)
+    scored = target.take(~labelled)
+    if target.held_out:
+        scored = _of_classes(target.held_out, setting.classes, setting.target_unknown)
+    return Split(source, drawn, target, np.where(labelled, target.y, ""), scored)
+
+
+def _some(n: int, share: float, rng: np.random.Generator) -> np.ndarray:
+    return rng.permutation(n) < share * n
 
 
 def _ranks(labels: np.ndarray, merit: np.ndarray) -> np.ndarray:
     return ranks_in_class(np.unique(labels, return_inverse=True)[1], merit)
 
 
-def _of_classes(rows: Rows, classes: list[str], others: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def _of_classes(rows: Rows, classes: list[str], others: list[str]) -> Rows:
     if not classes:
-        return rows.X, rows.y
+        return rows
     if missing := sorted({*classes, *others} - set(rows.y)):
         raise InputError(f"The data lacks the classes {some(missing)}, which the suite needs. Check --data.")
-    kept = np.isin(rows.y, classes + others)
-    return rows.X[kept], rows.y[kept]
+    return rows.take(np.isin(rows.y, classes + others))

@@ -16,9 +16,12 @@ BASELINE = "source-only"
 
 @dataclass(frozen=True)
 class DomainFile:
-    path: str  # below the data folder
+    path: str  # below the data folder; {trial} stands for the seed plus 1
     features: str = ""  # a feature file to use in place of the images, with {backbone} in its path
     role: str = "source"  # which half of a file that holds two domains
+    layout: str = ""  # of digit pictures: train-arrays, test-arrays, svhn or rows-16
+    held_out: dict[str, Any] = field(default_factory=dict)  # keys that differ for rows that are only scored
+    optional: bool = False  # if it is absent, its tasks are left out
     divide_by_sum: bool = False
     download: str = ""  # below the suite's address
     sha256: str = ""
@@ -37,6 +40,12 @@ class Setting:
     source_per_class: dict[str, int] = field(default_factory=dict)  # by domain
     labels_per_class: int = 0
     labelling: str = "random"  # or "oracle": rows whose nearest source centre is the wrong one
+    share: float = 1.0  # of each domain's rows
+    backbone: str = ""  # unless --backbone names another
+    finetune: bool = False  # deep methods train the backbone; other methods get its frozen features
+    retrieval: bool = False  # score the ranking of the source for each target row, not its class
+    mean_of_classes: bool = False  # lead with the mean of the classes' accuracies
+    mapped: list[str] = field(default_factory=list)  # rows whose first seed gets a t-SNE panel
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,7 @@ class Row:
     name: str = ""
     params: dict[str, Any] = field(default_factory=dict)
     settings: list[str] = field(default_factory=list)  # all, if empty
+    backbone: str = ""  # in place of any other
     own_defaults: bool = False  # ignore the suite's parameters
     published: float | None = None  # mean accuracy, in percent
 
@@ -75,6 +85,10 @@ class Job:
     seed: int
     params: dict[str, Any]
     swept: str = ""
+
+    @property
+    def is_mapped(self) -> bool:
+        return self.row.name in self.setting.mapped and self.seed == 0 and not self.swept
 
 
 def load_suite(name: str) -> Suite:

@@ -5,25 +5,30 @@ from typing import Any
 
 import pandas as pd
 
-from acclimate.bench.runner import METRICS
 from acclimate.bench.suite import BASELINE, Suite
+from acclimate.bench.trial import CLASSIFICATION, RETRIEVAL
 from acclimate.data.tables import as_csv
 from acclimate.files import write_files
 from acclimate.report import plots
 
 _ROW = ["setting", "method", "swept"]
 _HEADINGS = {"accuracy": "Accuracy", "os": "OS", "os_star": "OS*", "unk": "UNK", "hos": "HOS"}
+_HEADINGS |= {
+    name: name.replace("map", "mAP").replace("rank", "rank ").replace("seen_", "Seen, ") for name in RETRIEVAL
+}
+_HEADINGS["mean_class_accuracy"] = "Mean of classes"
+_NESTED = ["per_class", "history", "cmc", "points"]
 
 
 def write_results(suite: Suite, runs: pd.DataFrame, out: Path, sweep: str | None) -> str:
     """Write every table and plot, and return the Markdown. A sweep's files have their own names."""
     stem = f"sweep-{sweep}" if sweep else "results"
-    runs = runs.reindex(columns=list(dict.fromkeys([*runs, "accuracy", "seconds", "per_class", "history"])))
+    runs = runs.reindex(columns=list(dict.fromkeys([*runs, "accuracy", "seconds", *_NESTED])))
     summary, recalls = _summarise(runs), _per_class(runs)
     page = _markdown(suite, runs, summary, recalls if suite.per_class and not sweep else None, sweep)
     files = {
         f"{stem}.md": page.encode(),
-        f"{stem}.csv": as_csv(runs.drop(columns=["per_class", "history"])),
+        f"{stem}.csv": as_csv(runs.drop(columns=_NESTED)),
         f"{stem}-summary.csv": as_csv(summary.reset_index()),
         f"{stem}-per-class.csv": as_csv(recalls),
     }
@@ -31,14 +36,23 @@ def write_results(suite: Suite, runs: pd.DataFrame, out: Path, sweep: str | None
         files[f"{stem}.png"] = plots.sensitivity(runs, sweep, BASELINE)
     elif (descents := runs[runs["history"].map(lambda h: isinstance(h, list) and len(h) > 1)]).size:
         files["convergence.png"] = plots.convergence(descents)
+    if not sweep and len(ranked := runs.dropna(subset="cmc")):
+        files["cmc.png"] = plots.cmc(ranked)
+    if len(mapped := runs.dropna(subset="points")):
+        files["t-sne.png"] = plots.maps(mapped, BASELINE)
+    if suite.per_class and not sweep and len(recalls):
+        files["per-class.png"] = plots.per_class(recalls)
     write_files({out / name: content for name, content in files.items()})
     return page
 
 
 def _summarise(runs: pd.DataFrame) -> pd.DataFrame:
-    """Means over tasks and seeds. The spread is the standard deviation, over seeds, of the mean over tasks."""
-    metrics = [name for name in METRICS if name in runs]
-    by_seed = runs.groupby([*_ROW, "seed"], sort=False)[metrics].mean().groupby(_ROW, sort=False)
+    """Means over tasks and seeds. The spread is the standard deviation, over seeds, of the mean over tasks.
+
+    A mean that would leave out a collapsed run is missing too.
+    """
+    metrics = [name for name in _HEADINGS if name in runs]
+    by_seed = runs.groupby([*_ROW, "seed"], sort=False)[metrics].mean(skipna=False).groupby(_ROW, sort=False)
     rows = runs.groupby(_ROW, sort=False)
     facts = rows.agg(
         seconds=("seconds", "mean"),
@@ -47,7 +61,7 @@ def _summarise(runs: pd.DataFrame) -> pd.DataFrame:
         n_warned=("warnings", lambda texts: int((texts != "").sum())),
         published=("published", "first"),
     )
-    return by_seed.mean().join(by_seed.std().add_suffix("_spread")).join(facts)
+    return by_seed.mean(skipna=False).join(by_seed.std().add_suffix("_spread")).join(facts)
 
 
 def _per_class(runs: pd.DataFrame) -> pd.DataFrame:
@@ -66,8 +80,10 @@ def _markdown(
     parts = [f"# {suite.title}", suite.protocol.strip()]
     for name, own in runs.groupby("setting", sort=False):
         setting, rows = suite.settings[str(name)], summary.xs(name, drop_level=False)
-        metrics = [m for m in METRICS[1:] if m in own and own[m].notna().any()] or ["accuracy"]
-        by_task = own.groupby([*_ROW, "task"], sort=False)[metrics[0]].mean()
+        metrics = [m for m in (*CLASSIFICATION[1:], *RETRIEVAL) if m in own and own[m].notna().any()] or ["accuracy"]
+        if setting.mean_of_classes and "mean_class_accuracy" in own:
+            metrics = ["mean_class_accuracy", "accuracy"]
+        by_task = own.groupby([*_ROW, "task"], sort=False)[metrics[0]].mean(skipna=False)
         tasks, n_seeds = list(own["task"].unique()), own["seed"].nunique()
         # A published mean is over all the suite's tasks, at the stated parameters.
         compare = not sweep and tasks == setting.tasks and rows["published"].notna().any()
@@ -79,6 +95,7 @@ def _markdown(
             cells += [_percent((row["published"] or float("nan")) / 100)] * int(compare)
             lines.append([*cells, "" if pd.isna(row["seconds"]) else f"{row['seconds']:.2f}"])
         seeds = "Seed 0." if n_seeds == 1 else f"Seeds 0 to {n_seeds - 1}; ± is the standard deviation over them."
+        seeds += " Deep methods are trained end to end; the others get frozen features." * setting.finetune
         parts += [f"## {setting.title}"] * bool(setting.title)
         parts += [
             f"{_HEADINGS[metrics[0]]} in % for each task. {seeds} Seconds are for one fit and prediction.",
@@ -93,7 +110,10 @@ def _markdown(
         table = table[sorted(table, key=lambda name: (len(name), name) if name.isdecimal() else (99, name))]
         lines = [[_row_name(key, None), *map(_percent, row)] for key, row in table.iterrows()]
         parts += ["## Accuracy of each class, in %, over all tasks", _table([["Method", *table], *lines])]
-    parts += [f"Data: {runs['data'].iloc[0]}. {suite.credit}".strip(), f"Versions: {runs['versions'].iloc[0]}."]
+    parts += [
+        f"Data: {'; '.join(runs['data'].unique())}. {suite.credit}".strip(),
+        f"Versions: {runs['versions'].iloc[0]}.",
+    ]
     return "\n\n".join(parts) + "\n"
 
 

@@ -17,7 +17,11 @@ Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1, mp
 Precision = Annotated[str, Option(metavar="NAME", help="auto, float32, bfloat16, float16 or int8.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the feature cache.")]
 Items = Annotated[Path, Argument(metavar="INPUT", help="A folder, an image, a table of paths or a feature file.")]
-_BACKBONE_HELP = "A name from `acclimate backbones`, a Hugging Face id or a local folder."
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model.acclimate file.")]
+MovedBackbone = Annotated[Path | None, Option(metavar="DIR", help="The model's local backbone, if it moved.")]
+AsJson = Annotated[bool, Option("--json", help="Print every score as JSON.")]
+_BACKBONE_HELP = "A name from `acclimate backbones`, a Hugging Face id or a local folder.  [default: siglip-base]"
+Backbone = Annotated[str | None, Option(metavar="NAME", help=_BACKBONE_HELP)]
 
 
 def main() -> None:
@@ -48,7 +52,8 @@ def _root(
 @app.command()
 def adapt(
     source: Annotated[
-        Path, Argument(metavar="SOURCE", help="Class folders, a table of path,label, or a feature file.")
+        Path,
+        Argument(metavar="SOURCE", help="Class folders, a table of path,label, features, or (shot) a model."),
     ],
     target: Annotated[Path, Argument(metavar="TARGET", help="The same; any labels in it only score the result.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the results.")],
@@ -59,7 +64,8 @@ def adapt(
     param: Annotated[
         list[str] | None, Option(metavar="KEY=VALUE", help="A parameter of the method; repeatable.")
     ] = None,
-    backbone: Annotated[str | None, Option(metavar="NAME", help=f"{_BACKBONE_HELP}  [default: siglip-base]")] = None,
+    backbone: Backbone = None,
+    finetune: Annotated[bool, Option("--finetune", help="Train the backbone too; needs a deep method.")] = False,
     labels: Annotated[Path | None, Option(metavar="FILE", help="A table of id,label for a few target items.")] = None,
     unknown: Annotated[str, Option(metavar="auto|yes|no", help="Reject classes that the source lacks.")] = "auto",
     device: Device = "auto",
@@ -79,6 +85,7 @@ def adapt(
         method=method,
         params=values.parse_params(param or []),
         backbone=backbone,
+        finetune=finetune,
         labels=labels,
         unknown=unknown,
         device=device,
@@ -93,10 +100,10 @@ def adapt(
 
 @app.command()
 def predict(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A model.acclimate file.")],
+    model: ModelFile,
     items: Items,
     out: Annotated[Path | None, Option(metavar="FILE.csv", help="Where to write.  [default: standard output]")] = None,
-    backbone: Annotated[Path | None, Option(metavar="DIR", help="The model's local backbone, if it moved.")] = None,
+    backbone: MovedBackbone = None,
     device: Device = "auto",
     no_cache: NoCache = False,
 ) -> None:
@@ -117,7 +124,7 @@ def evaluate(
         Path | None,
         Option(metavar="FILE", help="Tells which classes are known.  [default: the one beside PREDICTIONS]"),
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print every score as JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Score predictions against true labels."""
     from acclimate.cli import printing
@@ -130,17 +137,53 @@ def evaluate(
 def embed(
     items: Items,
     out: Annotated[Path, Option(metavar="FILE.npz", help="Gets the arrays X, ids, and y where labelled.")],
-    backbone: Annotated[str, Option(metavar="NAME", help=_BACKBONE_HELP)] = "siglip-base",
+    backbone: Backbone = None,
+    model: Annotated[Path | None, Option(metavar="FILE", help="Give this model's learned features.")] = None,
+    domain: Annotated[str, Option(metavar="source|target", help="With --model, what INPUT is like.")] = "target",
     device: Device = "auto",
     precision: Precision = "auto",
     no_cache: NoCache = False,
 ) -> None:
     """Turn images into a feature file."""
+    from acclimate.backbones.table import DEFAULT_BACKBONE, make_backbone
     from acclimate.cli import printing, values
-    from acclimate.workflow.features import Runtime, embed_to_file
+    from acclimate.workflow import features
+    from acclimate.workflow.model import load
 
+    values.check_ending(out, ".npz")
     values.check_not_an_input(out, items)
-    printing.show_embedded(embed_to_file(items, out, backbone, precision, Runtime(device, not no_cache, True)), out)
+    if model:
+        loaded = load(model, backbone=backbone, device=device, cache=not no_cache, progress=True)
+        rows, recipe = loaded.embed_rows(items, domain), loaded.embedding_recipe()
+    else:
+        network = make_backbone(backbone or DEFAULT_BACKBONE, precision)
+        rows, recipe = features.embed(items, network, features.Runtime(device, not no_cache, True)), network.recipe
+    features.write_features(rows, recipe, out)
+    printing.show_embedded(rows, out)
+
+
+@app.command()
+def match(
+    model: ModelFile,
+    query: Annotated[Path, Argument(metavar="QUERY", help="Items like the model's target.")],
+    gallery: Annotated[Path, Argument(metavar="GALLERY", help="Items like the model's source.")],
+    out: Annotated[Path, Option(metavar="FILE.csv", help="Where to write; the picture goes to FILE.png.")],
+    top: Annotated[int, Option(metavar="N", help="Matches listed for each query.")] = 10,
+    backbone: MovedBackbone = None,
+    as_json: AsJson = False,
+    device: Device = "auto",
+    no_cache: NoCache = False,
+) -> None:
+    """Rank the GALLERY for each QUERY item, whether or not the model knows their classes."""
+    from acclimate.cli import printing, values
+    from acclimate.workflow import matching
+    from acclimate.workflow.model import load
+
+    values.check_not_an_input(out, model, query, gallery)
+    matching.picture_path(out)  # It refuses before any image is embedded.
+    loaded = load(model, backbone=backbone, device=device, cache=not no_cache, progress=True)
+    matches = matching.match(loaded, query, gallery, top=top)
+    printing.show_matches(matches, matches.save(out), as_json=as_json)
 
 
 @app.command()
@@ -155,12 +198,13 @@ def bench(
     settings: Annotated[str, Option(metavar="A,B", help="Only these of the suite's settings.")] = "",
     tasks: Annotated[str, Option(metavar="S>T,S>T", help="Only these tasks.")] = "",
     seeds: Annotated[int | None, Option(metavar="N", min=1, help="In place of the suite's number of seeds.")] = None,
-    backbone: Annotated[str, Option(metavar="NAME", help=_BACKBONE_HELP)] = "siglip-base",
+    backbone: Backbone = None,
     from_images: Annotated[bool, Option("--from-images", help="Embed even if --data has ready-made features.")] = False,
     device: Device = "auto",
 ) -> None:
     """Run a published protocol. Run it again to resume."""
     from acclimate.bench import runner, tables
+    from acclimate.bench.datasets import Datasets
     from acclimate.bench.suite import SUITES, load_suite, plan
     from acclimate.cli import printing, values
     from acclimate.workflow.features import Runtime
@@ -171,7 +215,11 @@ def bench(
     chosen, swept = load_suite(suite), values.parse_sweep(sweep) if sweep else None
     jobs = plan(chosen, values.split_list(methods), values.split_list(settings), values.split_list(tasks), seeds, swept)
     out = out or Path("bench-results", chosen.name)
-    runs = runner.run_jobs(chosen, jobs, out, data, backbone, from_images, Runtime(device, progress=True))
+    runtime = Runtime(device, progress=True)
+    datasets = Datasets(chosen, jobs, data, backbone, from_images, runtime)
+    for name in datasets.absent:
+        print(f"{data} holds no {chosen.domains[name].path}, so the tasks of {name} are left out.", file=sys.stderr)
+    runs = runner.run_jobs(chosen, datasets, out, runtime)
     print(tables.write_results(chosen, runs, out, swept[0] if swept else None))
     print(f"Wrote the tables to {out}", file=sys.stderr)
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from acclimate.workflow.features import Features
+    from acclimate.workflow.matching import Matches
 
 _CONFUSIONS_SHOWN = 10
 
@@ -43,6 +44,18 @@ def show_embedded(features: "Features", out: Path) -> None:
         _say(f"Left out {features.domain.ids[item]}: {reason}")
     rows, width = features.X.shape
     _say(f"Wrote {rows} rows of {width} features to {out}; {features.n_cached} came from the cache")
+
+
+def show_matches(matches: "Matches", written: list[Path], *, as_json: bool) -> None:
+    for item, reason in matches.skipped:
+        _say(f"Could not read {item}: {reason}")
+    _say(f"Wrote {' and '.join(map(str, written))}")
+    if as_json:
+        print(json.dumps(matches.scores))
+    elif scores := matches.scores:
+        ranks = ", ".join(f"rank {rank} {percent(scores['cmc'][rank - 1])}" for rank in (1, 5, 10, 20))
+        print(f"mAP {percent(scores['map'])} on {scores['n_scored']} queries whose label is in the gallery")
+        print(f"CMC {ranks}")
 
 
 def show_scores(scores: dict[str, Any], *, as_json: bool) -> None:

@@ -43,3 +43,8 @@ def parse_value(text: str) -> Any:
 def check_not_an_input(out: Path | None, *inputs: Path) -> None:
     if out and out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise InputError(f"--out {out} is also an input, which would be lost. Choose another name.")
+
+
+def check_ending(out: Path, ending: str) -> None:
+    if out.suffix.lower() != ending:
+        raise InputError(f"{out} does not end in {ending}. Give --out a name that does.")

@@ -20,7 +20,7 @@ _ROLE_ENDINGS = {"source": ("s", "src", "source"), "target": ("t", "tar", "tgt",
 
 def read_arrays(path: Path, role: str) -> Domain:
     """`role` picks the source's or the target's arrays from a file that holds both."""
-    arrays = _load(path)
+    arrays = load_arrays(path)
     by_key = {column_key(name): value for name, value in arrays.items()}
 
     def first(keys: tuple[str, ...], ending: str) -> Any:
@@ -100,7 +100,7 @@ def _is_text(column: pd.Series) -> bool:
     return column.dtype.kind == "O" and all(isinstance(c, str) and not re.search(r"\d", c) for c in column.dropna())
 
 
-def _load(path: Path) -> dict[str, Any]:
+def load_arrays(path: Path) -> dict[str, Any]:
     try:
         if path.suffix.lower() == ".mat":
             from pymatreader import read_mat

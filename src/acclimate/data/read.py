@@ -167,7 +167,7 @@ def _read_path(path: Path, role: str) -> Domain:
 
 
 def _from_table(name: str, table: pd.DataFrame, folder: Path) -> Domain:
-    """Relative image paths start at the table's folder, or else at the working folder."""
+    """Relative image paths start at the table's folder, else at the working folder, else one above the table's."""
     if table.empty:
         raise InputError(f"{name} has no rows. Give at least one.")
     column = tables.find_column(table, tables.PATH_COLUMNS) or tables.find_column(table, tables.ID_COLUMNS)
@@ -175,7 +175,7 @@ def _from_table(name: str, table: pd.DataFrame, folder: Path) -> Domain:
     n_other = len(features.feature_columns(table))
     if n_other > _MOST_SIDE_COLUMNS or not any(Path(p).suffix.lower() in IMAGE_SUFFIXES for p in paths):
         return features.from_feature_table(name, table)
-    start = next((base for base in (folder, Path()) if any((base / p).is_file() for p in paths)), None)
+    start = next((base for base in (folder, Path(), folder / "..") if any((base / p).is_file() for p in paths)), None)
     if start is None and n_other:
         return features.from_feature_table(name, table)
     if start is None:

@@ -21,6 +21,7 @@ LABEL_COLUMNS = ("label", "labels", "class", "classname", "category", "y", "targ
 
 _SAMPLE_LINES = 60
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_LISTED = re.compile(rf"([^\t]+(?:{'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))})) +([^\s,;|]+)", re.IGNORECASE)
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
@@ -86,6 +87,8 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 def _read_delimited(path: Path) -> pd.DataFrame:
     with path.open(encoding="utf-8-sig", newline="") as file:
         sample = list(islice(file, _SAMPLE_LINES))
+    if any(map(str.strip, sample)) and all(_LISTED.fullmatch(line.strip()) for line in sample if line.strip()):
+        return _read_list(path)
     separator = max(";\t|,", key=lambda candidate: _regularity(sample, candidate))
     rows = [[cell.strip() for cell in row] for row in csv.reader(sample, delimiter=separator)]
     if not any(map(any, rows)):
@@ -117,6 +120,15 @@ def _read_delimited(path: Path) -> pd.DataFrame:
         elif separator != "," and not any("." in cell for cell in cells):
             table[name] = [cell.replace(",", ".") for cell in cells]  # decimal commas
     return table
+
+
+def _read_list(path: Path) -> pd.DataFrame:
+    """Lines of an image's path, a space and its label, as research data sets list their splits."""
+    lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+    matches = [_LISTED.fullmatch(line) for line in lines]
+    if None in matches:
+        raise InputError(f"{path} has the line {lines[matches.index(None)]!r}. Write a path, a space and a label.")
+    return pd.DataFrame([found.groups() for found in matches if found], columns=["path", "label"])
 
 
 def _regularity(lines: list[str], separator: str) -> int:

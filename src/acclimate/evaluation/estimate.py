@@ -14,9 +14,9 @@ def estimate_accuracy(Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray, predicted:
     """How often two simple classifiers, which never learn from their own guesses, agree with `predicted`.
 
     They are the nearest source row and the nearest class mean, after centring each domain. The interval widens
-    as they agree less. Nothing can be said if the domains have different features.
+    as they agree less. Nothing can be said with no source, or if the domains have different features.
     """
-    if Xs.shape[1] != Xt.shape[1] or not len(Xt):
+    if Xs.shape[1] != Xt.shape[1] or not len(Xt) or not len(Xs):
         return {"value": 0.5, "low": 0.0, "high": 1.0}
     sample = np.random.default_rng(0).permutation(len(Xt))[:_MOST_TARGET_ROWS]
     Zs, Zt = (run_steps([UnitLength()], X) for X in (Xs, Xt[sample]))

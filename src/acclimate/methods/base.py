@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -90,13 +91,12 @@ class Method(ClassifierMixin, BaseEstimator):
 
         On target rows, -1 (or "" among strings) means not labelled. With no domains, all rows are source.
         """
-        self._check_shared_params()
-        task = self._make_task(X, y, sample_domain)
-        self.predictor_ = self._fit(task)
-        if task.has_target and len(task.labelled):
-            known = KnownRows.of(task.Xt[task.labelled], task.yt[task.labelled])
-            self.predictor_ = replace(self.predictor_, known=known)
-        return self
+        return self._fit_with(self._fit, X, y, sample_domain)
+
+    def keep_labels(self, X: np.ndarray, labels: Any) -> None:
+        """Make these target rows, wherever they turn up, get these labels."""
+        known = KnownRows.of(X, np.searchsorted(self.classes_, labels)) if len(X) else None
+        self.predictor_: Predictor = replace(self.predictor_, known=known)
 
     def predict(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> np.ndarray:
         """Classify any rows, seen in `fit` or not. Without `sample_domain` they are target rows."""
@@ -149,6 +149,14 @@ class Method(ClassifierMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "predictor_")
+
+    def _fit_with(self, fit: Callable[[Task], Predictor], X: Any, y: Any, sample_domain: Any) -> Self:
+        self._check_shared_params()
+        task = self._make_task(X, y, sample_domain)
+        self.predictor_ = fit(task)
+        if task.has_target:
+            self.keep_labels(task.Xt[task.labelled], self.classes_[task.yt[task.labelled]])
+        return self
 
     def _rejects(self) -> bool:
         return getattr(self, "unknown", "no") == "yes"

@@ -118,6 +118,28 @@ METHODS = {
         "",
         {"train_on": "both", "classifier": "rbf-svm", "preprocess": "unit"},
     ),
+    "two-stream": MethodEntry(
+        "TwoStream", "deep", "An encoder for each domain, aligned in features and geometry", "n^2", "Han, Ma and Zhang"
+    ),
+    "dan": MethodEntry("DAN", "deep", "Matches kernel means of the features", "d C", "Long et al., 2015"),
+    "wmmd": MethodEntry("WMMD", "deep", "DAN for a target with other class shares", "d C", "Yan et al., 2017"),
+    "deep-coral": MethodEntry(
+        "DeepCORAL", "deep", "Matches covariances of the features", "d C", "Sun and Saenko, 2016"
+    ),
+    "dann": MethodEntry("DANN", "deep", "One encoder fools a domain discriminator", "d C", "Ganin et al., 2016"),
+    "cdan": MethodEntry("CDAN", "deep", "DANN that also aligns classes", "d C", "Long et al., 2018"),
+    "adda": MethodEntry("ADDA", "deep", "A target encoder fools a domain discriminator", "d C", "Tzeng et al., 2017"),
+    "hand": MethodEntry("HAND", "deep", "ADDA that also aligns reconstructions", "d C", "Shao et al., 2018"),
+    "mcd": MethodEntry("MCD", "deep", "Moves the target to where two classifiers agree", "d C", "Saito et al., 2018"),
+    "swd": MethodEntry("SWD", "deep", "MCD with a sliced Wasserstein distance", "d C", "Lee et al., 2019"),
+    "dsne": MethodEntry("DSNE", "deep", "A few labels a class, and a network", "d C", "Xu et al., 2019"),
+    "mcc": MethodEntry("MCC", "deep", "Makes target classes less confusable", "d C", "Jin et al., 2020"),
+    "shot": MethodEntry(
+        "SHOT", "deep", "The target holds every class; works with no source data", "d C", "Liang et al., 2020"
+    ),
+    "deep-source-only": MethodEntry(
+        "DeepSourceOnly", "deep", "The deep methods' network with no adaptation", "d C", ""
+    ),
 }
 
 

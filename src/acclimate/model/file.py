@@ -15,10 +15,12 @@ from acclimate import __version__
 from acclimate.backbones.base import Recipe
 from acclimate.errors import InputError, cause
 from acclimate.model import collaborative, dictionary, heads, steps  # noqa: F401  (importing them registers their kinds)
+from acclimate.model.layers import Dense, Weights
 from acclimate.model.parts import Part
 from acclimate.model.predictor import Predictor
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_PACKED = ("predictor", "codebook", "weights", "source_weights")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +34,25 @@ class StoredModel:
     backbone: Recipe | None = None
     codebook: np.ndarray | None = None
     extra_backbone: Recipe | None = None  # its features follow the first backbone's
+    weights: Weights | None = None  # of a fine-tuned backbone
+    source_weights: Weights | None = None  # if the source has a fine-tuned backbone of its own
+
+    @property
+    def is_network(self) -> bool:
+        return any(isinstance(step, Dense) for step in self.predictor.target_steps)
+
+    def digest(self) -> str:
+        """A hash of what it computes from its backbone's features."""
+        tensors: dict[str, np.ndarray] = {}
+        header = json.loads(json.dumps(_pack(self.predictor, tensors, {}), default=np.generic.item))
+        return _checksum(header, tensors)
 
 
 def model_bytes(model: StoredModel, folder: Path) -> bytes:
     """The file's content. A local backbone is recorded relative to `folder`, where the file will lie."""
     tensors: dict[str, np.ndarray] = {}
     description = {f.name: getattr(model, f.name) for f in fields(model)}
-    description["predictor"] = _pack(model.predictor, tensors, {})
-    description["codebook"] = _pack(model.codebook, tensors, {})
+    description |= {name: _pack(description[name], tensors, {}) for name in _PACKED}
     if recipe := model.backbone:
         name = os.path.relpath(recipe.name, folder.resolve()) if recipe.kind == "folder" else recipe.name
         description["backbone"] = asdict(replace(recipe, name=name))
@@ -65,8 +78,7 @@ def read_model(path: Path) -> StoredModel:
         if header.pop("sha256") != _checksum(header, tensors):
             raise ValueError("its checksum does not match")
         description = header["model"]
-        description["predictor"] = _unpack(description["predictor"], tensors, path)
-        description["codebook"] = _unpack(description["codebook"], tensors, path)
+        description |= {name: _unpack(description.get(name), tensors, path) for name in _PACKED}
         if recipe := description["backbone"]:
             if recipe["kind"] == "folder":
                 recipe["name"] = str((path.parent / recipe["name"]).resolve())

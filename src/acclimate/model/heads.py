@@ -117,6 +117,17 @@ class MappedHead(Head, kind="mapped"):
 
 
 @dataclass(frozen=True, eq=False)
+class AveragedHead(Head, kind="averaged"):
+    """The mean of several heads' probabilities."""
+
+    heads: list[Head]
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        mean = np.mean([softmax(head.logits(head.scores(X))) for head in self.heads], axis=0)
+        return np.log(np.maximum(mean, 1e-300))
+
+
+@dataclass(frozen=True, eq=False)
 class ForeignHead(Head):
     """A user's fitted scikit-learn classifier. It has no kind, since a model file cannot hold it."""
 

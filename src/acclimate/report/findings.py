@@ -16,11 +16,9 @@ def findings(summary: dict[str, Any]) -> list[tuple[str, str]]:
     """Pairs of a heading and a sentence: what was read, what was done, and how well it went."""
     n_skipped, estimate = len(summary["skipped"]), summary["estimated_accuracy"]
     n_classes, sources = len(summary["source_counts"]), ", ".join(summary["sources"])
+    source = f"{summary['n_source']} items in {n_classes} classes, from {sources}"
     lines = [
-        (
-            "Source",
-            f"{summary['n_source']} items in {n_classes} classes, from {sources}",
-        ),
+        ("Source", source if sources else f"a saved network of {len(summary['classes'])} classes, with no data"),
         ("Target", f"{summary['n_target']} items, from {summary['target']}"),
     ]
     if n_skipped:
@@ -34,7 +32,7 @@ def findings(summary: dict[str, Any]) -> list[tuple[str, str]]:
             )
         )
     with_labels = f", with {summary['n_labelled']} target labels" if summary["n_labelled"] else ""
-    lines.append(("Method", summary["method"] + with_labels))
+    lines.append(("Method", summary["method"] + ", end to end" * summary["finetuned"] + with_labels))
     if summary["n_unknown"]:
         lines.append(("Unknown", f"{summary['n_unknown']} target items belong to no known class"))
     if (estimate["low"], estimate["high"]) == (0, 1):
@@ -52,6 +50,7 @@ def findings(summary: dict[str, Any]) -> list[tuple[str, str]]:
         text = f"{percent(summary['accuracy'])} with {summary['method']}"
         if "baseline_accuracy" in summary:
             text += f", {percent(summary['baseline_accuracy'])} without adaptation"
+            text += " or fine-tuning" * (summary["finetuned"] and bool(sources))
         lines.append(("Accuracy", text))
         if "hos" in summary:
             lines.append(("Open set", open_set_line(summary)))

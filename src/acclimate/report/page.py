@@ -20,7 +20,7 @@ def render_report(summary: dict[str, Any], predictions: pd.DataFrame) -> str:
             "name": name,
             "n_source": source.get(name, 0),
             "n_target": target.get(name, 0),
-            "source_share": source.get(name, 0) / summary["n_source"],
+            "source_share": source.get(name, 0) / max(summary["n_source"], 1),
             "target_share": target.get(name, 0) / summary["n_target"],
             "confidence": confidence.get(name),
             "accuracy": summary.get("per_class_accuracy", {}).get(name),

@@ -1,7 +1,6 @@
 """Domains to feature rows, through a backbone where they hold images."""
 
 import json
-import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,9 @@ import numpy as np
 
 from acclimate.backbones.base import Backbone, Recipe
 from acclimate.backbones.embedding import Outcome, embed_images
-from acclimate.backbones.table import make_backbone
 from acclimate.data.domain import Domain
 from acclimate.data.features import as_npz
+from acclimate.data.images import ImageItem
 from acclimate.data.read import read_domain
 from acclimate.errors import InputError, some
 from acclimate.files import write_files
@@ -44,9 +43,16 @@ class Features:
                 f"{self.domain.name} holds features, but this method's settings also need the images' "
                 f"{backbone.recipe.name}. Give the images, or leave neighbors at its default."
             )
-        images = [self.domain.images[item] for item in self.kept]
-        readable = replace(self.domain, images=images, ids=self.of_kept(self.domain.ids).tolist())
-        return np.hstack([self.X, featurise([readable], backbone, runtime)[0].X])
+        return np.hstack([self.X, featurise([self.readable()], backbone, runtime)[0].X])
+
+    @property
+    def images(self) -> list[ImageItem]:
+        """One for each row; none if the domain holds features."""
+        return [self.domain.images[item] for item in self.kept] if self.domain.images else []
+
+    def readable(self) -> Domain:
+        """The domain's images that have a row."""
+        return replace(self.domain, images=self.images, ids=self.of_kept(self.domain.ids).tolist())
 
     def of_kept(self, values: list[str]) -> np.ndarray:
         return np.array(values)[self.kept]
@@ -117,14 +123,13 @@ def check_made_by(domain: Domain, recipe: Recipe | None, owner: str) -> None:
         )
 
 
-def embed_to_file(given: Any, out: str | os.PathLike[str], backbone: str, precision: str, runtime: Runtime) -> Features:
-    if Path(out).suffix.lower() != ".npz":
-        raise InputError(f"{out} does not end in .npz. Give --out a name such as features.npz.")
+def embed(given: Any, backbone: Backbone, runtime: Runtime) -> Features:
     domain = read_domain(given)
     if domain.images is None:
         raise InputError(f"{domain.name} already holds features. Give embed a folder or a table of images.")
-    network = make_backbone(backbone, precision)
-    [features] = featurise([domain], network, runtime)
-    ids, labels = (features.of_kept(values).tolist() for values in (domain.ids, domain.labels))
-    write_files({Path(out): as_npz(features.X, ids, labels, json.dumps(asdict(network.recipe)))})
-    return features
+    return featurise([domain], backbone, runtime)[0]
+
+
+def write_features(features: Features, recipe: Recipe, out: Path) -> None:
+    ids, labels = (features.of_kept(values).tolist() for values in (features.domain.ids, features.domain.labels))
+    write_files({out: as_npz(features.X, ids, labels, json.dumps(asdict(recipe)))})

@@ -1,20 +1,22 @@
 """A fitted classifier together with its backbone: what `load` returns."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from acclimate.backbones.base import Backbone
+from acclimate.backbones.base import Backbone, Recipe
 from acclimate.backbones.table import restore_backbone
+from acclimate.backbones.tuned import Tuned
 from acclimate.data.domain import UNKNOWN
 from acclimate.data.read import read_domain
-from acclimate.errors import InputError
+from acclimate.errors import InputError, check_choice
 from acclimate.files import write_files
 from acclimate.model.file import StoredModel, model_bytes, read_model
-from acclimate.workflow.features import Features, Runtime, check_made_by, featurise, in_column_order
+from acclimate.workflow.features import Features, Runtime, check_made_by, featurise, in_column_order, recipe_of
 
 
 class Model:
@@ -27,7 +29,7 @@ class Model:
 
     def __init__(self, stored: StoredModel, runtime: Runtime, backbone: Any = None, name: str = "the model") -> None:
         self.stored = stored
-        self._runtime, self._supplied, self._name = runtime, backbone, name
+        self._runtime, self.supplied, self._name = runtime, backbone, name
         numeric = any(not isinstance(label, str) for label in stored.classes)
         self.classes = np.array([-1 if numeric and label == UNKNOWN else label for label in stored.classes])
 
@@ -36,17 +38,26 @@ class Model:
         return self.classes[self.predict_proba(items).argmax(axis=1)]
 
     def predict_proba(self, items: Any) -> np.ndarray:
-        features, X = self._featurise(items)
-        for item, reason in features.skipped.items():
-            raise InputError(
-                f"Cannot read the image {features.domain.ids[item]}: {reason}. "
-                "Remove it, or use predict_table, which keeps a row for it."
-            )
+        features, X = self.featurise(items)
+        _whole(features)
         return self.stored.predictor.probabilities(X)
 
     def predict_table(self, items: Any) -> pd.DataFrame:
         """The rows of predictions.csv: `id`, `label`, `confidence`, and a `note` on unreadable images."""
-        return self.tabulate(*self._featurise(items))
+        return self.tabulate(*self.featurise(items))
+
+    def embed(self, items: Any, domain: str = "target") -> np.ndarray:
+        """The learned representation of each item. `domain` says whether they are like the source or the target."""
+        return _whole(self.embed_rows(items, domain)).X
+
+    def embed_rows(self, items: Any, domain: str) -> Features:
+        check_choice("domain", domain, ("source", "target"))
+        features, X = self.featurise(items, domain)
+        return replace(features, X=self.stored.predictor.transform(X, source=domain == "source").astype(np.float32))
+
+    def embedding_recipe(self) -> Recipe:
+        """Marks a file of `embed`'s output, so that it is never taken for a backbone's."""
+        return Recipe("model", f"a model of {self.stored.method}", self.stored.digest(), 0)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_files({Path(path): model_bytes(self.stored, Path(path).parent)})
@@ -60,10 +71,16 @@ class Model:
         notes = [features.skipped.get(item, "") for item in range(len(ids))]
         return pd.DataFrame({"id": ids, "label": labels.tolist(), "confidence": confidence, "note": notes})
 
-    def _featurise(self, items: Any) -> tuple[Features, np.ndarray]:
-        domain = in_column_order(read_domain(items), self.stored.feature_names, self._name)
+    def featurise(self, items: Any, role: str = "target") -> tuple[Features, np.ndarray]:
+        """The items, and their rows as the predictor takes them."""
+        domain = in_column_order(read_domain(items, role), self.stored.feature_names, self._name)
+        made_by = recipe_of(domain)
+        if domain.images is None and self.stored.weights:
+            raise InputError(f"{domain.name} holds features, but {self._name} was fine-tuned. Give it the images.")
+        if made_by and made_by.kind == "model" and not self.stored.backbone:
+            raise InputError(f"{domain.name} is a model's output. Give {self._name} what that was made from.")
         check_made_by(domain, self.stored.backbone, self._name)
-        [features] = featurise([domain], self._backbone() if domain.images else None, self._runtime)
+        [features] = featurise([domain], self.backbone(role) if domain.images else None, self._runtime)
         extra = self.stored.extra_backbone
         X = features.with_extra(restore_backbone(extra, None) if extra else None, self._runtime)
         if X.shape[1] != self.stored.n_features:
@@ -73,13 +90,24 @@ class Model:
             )
         return features, X
 
-    def _backbone(self) -> Backbone:
+    def backbone(self, role: str = "target") -> Backbone:
         if self.stored.backbone is None:
             raise InputError(
                 f"{self._name} was fitted on ready-made features, so it cannot read images. "
                 "Give it features made in the same way, or run adapt on the images."
             )
-        return restore_backbone(self.stored.backbone, self.stored.codebook, self._supplied)
+        if weights := (role == "source" and self.stored.source_weights) or self.stored.weights:
+            return Tuned(self.stored.backbone, weights, self.supplied)
+        return restore_backbone(self.stored.backbone, self.stored.codebook, self.supplied)
+
+
+def _whole(features: Features) -> Features:
+    for item, reason in features.skipped.items():
+        raise InputError(
+            f"Cannot read the image {features.domain.ids[item]}: {reason}. "
+            "Remove it, or use predict_table, which keeps a row for it."
+        )
+    return features
 
 
 def load(

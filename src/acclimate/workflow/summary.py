@@ -13,21 +13,13 @@ from acclimate.data.read import true_labels
 from acclimate.errors import some
 from acclimate.evaluation.estimate import estimate_accuracy
 from acclimate.evaluation.metrics import score_labels
-from acclimate.methods.source_only import SourceOnly
-from acclimate.model.file import StoredModel
-from acclimate.workflow.features import Features
+from acclimate.workflow.fit import Fit
 
 
-def summarise(
-    model: StoredModel,
-    sources: list[Features],
-    target: Features,
-    given: list[str],
-    predictions: pd.DataFrame,
-    notes: list[str],
-) -> dict[str, Any]:
-    Xs = np.vstack([rows.X for rows in sources]) if len(sources) > 1 else sources[0].X
-    ys = np.concatenate([rows.of_kept(rows.domain.labels) for rows in sources])
+def summarise(fit: Fit, predictions: pd.DataFrame) -> dict[str, Any]:
+    model, sources, target, given, notes = fit.model.stored, fit.sources, fit.target, fit.given, fit.notes
+    Xs = sources[0].X if len(sources) == 1 else np.vstack([rows.X for rows in sources] or [target.X[:0]])
+    ys = np.concatenate([rows.of_kept(rows.domain.labels) for rows in sources] or [np.array([], dtype=str)])
     predicted = target.of_kept([str(label) for label in predictions["label"]])
     unlabelled = target.of_kept(given) == ""
     judged = unlabelled & (np.isin(predicted, ys) | (predicted != UNKNOWN))
@@ -38,6 +30,7 @@ def summarise(
         "method": model.method,
         "params": model.params,
         "backbone": model.backbone and _short_name(model.backbone.name, model.backbone.kind),
+        "finetuned": model.weights is not None,
         "sources": [rows.domain.name for rows in sources],
         "target": target.domain.name,
         "classes": classes,
@@ -63,8 +56,8 @@ def summarise(
     scored = unlabelled & (truth != "")
     if scored.any():
         summary |= score_labels(truth[scored].tolist(), predicted[scored].tolist(), names)
-        if Xs.shape[1] == target.X.shape[1] and len(set(ys)) > 1:
-            baseline = SourceOnly().fit(Xs, ys).predict(target.X[scored])
+        if fit.unadapted:
+            baseline = fit.unadapted()[scored]
             summary["baseline_accuracy"] = score_labels(truth[scored].tolist(), baseline.tolist(), names)["accuracy"]
     elif any(target.domain.labels) and not any(truth):
         kind = "subfolders" if target.domain.is_folder else "labels"
@@ -72,7 +65,7 @@ def summarise(
 
     if "unk" in summary and UNKNOWN not in model.classes:
         notes.append("The target has classes that the source lacks, which count as errors. Try --unknown yes.")
-    if new := sorted(names - set(ys)):
+    if sources and (new := sorted(names - set(ys))):
         notes.append(f"The target labels add classes that the source lacks: {some(new)}.")
     notes += [note for rows in everything for note in rows.domain.notes]
     return summary

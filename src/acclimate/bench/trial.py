@@ -1,0 +1,112 @@
+"""One job: fit a method on a drawn split, and score it."""
+
+import json
+import time
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.manifold import TSNE
+
+from acclimate.backbones.base import Backbone
+from acclimate.bench.datasets import Pair, Rows
+from acclimate.bench.splits import Split, draw_split
+from acclimate.bench.suite import Job
+from acclimate.data.domain import make_domain
+from acclimate.errors import CollapseError
+from acclimate.evaluation.metrics import score_labels
+from acclimate.evaluation.retrieval import retrieval_scores
+from acclimate.methods.base import Method
+from acclimate.methods.deep.base import DeepMethod
+from acclimate.methods.table import make_method
+from acclimate.methods.task import stack
+from acclimate.workflow import training
+from acclimate.workflow.features import Runtime, featurise
+
+CLASSIFICATION = ("accuracy", "os", "os_star", "unk", "hos")
+_RANKS = (1, 5, 10, 20)
+_MAPPED_ROWS = 1000  # of each domain
+RETRIEVAL = tuple(f"{who}{what}" for who in ("", "seen_") for what in ("map", *(f"rank{rank}" for rank in _RANKS)))
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    method: Method
+    tuned_from: Backbone | None
+    runtime: Runtime
+
+    def inputs(self, rows: Rows, *, source: bool = False) -> np.ndarray:
+        if not self.tuned_from:
+            return rows.X
+        backbone = training.tuned_backbone(self.method, self.tuned_from, source=source)
+        return featurise([make_domain("the images", rows.images)], backbone, self.runtime)[0].X
+
+    def represent(self, rows: Rows, *, source: bool = False) -> np.ndarray:
+        return self.method.predictor_.transform(self.inputs(rows, source=source), source=source)
+
+
+def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
+    per_class = job.setting.source_per_class.get(job.task.split(">")[0])
+    split = draw_split(pair.source, pair.target, job.setting, per_class, job.seed)
+    method = make_method(job.row.method, **{"random_state": job.seed} | job.params)
+    source = split.source.take(split.drawn)
+    if per_class and "n_per_class" in method.get_params():
+        method.set_params(n_per_class=job.params.get("n_per_class", per_class))
+        source = split.source
+    if source.X.shape[1] != split.target.X.shape[1] and not method.mixed_widths:
+        return {"warnings": "not run: it needs the same features in both domains"}
+    inputs = stack(source.X, source.y, split.target.X, None if method.label_use == "no" else split.given)
+    finetuning = None
+    if job.setting.finetune and isinstance(method, DeepMethod) and pair.backbone:
+        training.check_can_finetune(method, pair.backbone, [])
+        finetuning = training.Finetuning(pair.backbone, source.images + split.target.images)
+    fitted = _Fitted(method, finetuning.backbone if finetuning else None, Runtime(runtime.device, cache=False))
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        started = time.perf_counter()
+        try:
+            training.fit(method, inputs, Runtime(runtime.device), finetuning)
+        except CollapseError as error:
+            return {"warnings": str(error).partition(". ")[0]}
+        scores = _retrieval(fitted, split) if job.setting.retrieval else _classification(fitted, split)
+        seconds = time.perf_counter() - started
+    if job.is_mapped:
+        scores["points"] = _points(fitted, split)
+    return scores | {
+        "seconds": seconds,
+        "params": json.dumps(method.plain_params()),
+        "warnings": "; ".join(sorted({str(w.message) for w in caught if issubclass(w.category, UserWarning)})),
+        "history": [float(value) for value in getattr(method, "objective_history_", [])],
+    }
+
+
+def _classification(fitted: _Fitted, split: Split) -> dict[str, Any]:
+    predicted = fitted.method.predict(fitted.inputs(split.scored))
+    scores = score_labels(split.scored.y.tolist(), predicted.tolist(), set(split.source.y))
+    kept = {name: scores[name] for name in (*CLASSIFICATION, "mean_class_accuracy") if name in scores}
+    return kept | {"per_class": scores["per_class_accuracy"]}
+
+
+def _retrieval(fitted: _Fitted, split: Split) -> dict[str, Any]:
+    """The identities of the fit, and then the held-out ones, each against a gallery of their own."""
+    found: dict[str, Any] = {}
+    sets = {"seen_": (split.target, split.source), "": (split.target.held_out, split.source.held_out)}
+    for who, (queries, gallery) in sets.items():
+        if queries and gallery:
+            Zq, Zg = fitted.represent(queries), fitted.represent(gallery, source=True)
+            if scores := retrieval_scores(Zq, Zg, queries.y, gallery.y):
+                found |= {f"{who}rank{rank}": scores["cmc"][rank - 1] for rank in _RANKS}
+                found |= {f"{who}map": scores["map"], "cmc": scores["cmc"]}
+    return found
+
+
+def _points(fitted: _Fitted, split: Split) -> list[list[Any]]:
+    """One t-SNE of both domains' representations: x, y, the label, and whether the row is the source's."""
+    rng = np.random.default_rng(0)
+    source, target = (rows.take(rng.permutation(len(rows.y)) < _MAPPED_ROWS) for rows in (split.source, split.scored))
+    Z = np.vstack([fitted.represent(source, source=True), fitted.represent(target)])
+    places = TSNE(perplexity=min(30, len(Z) - 1), random_state=0).fit_transform(Z).astype(float).round(2).tolist()
+    labels = [*source.y.tolist(), *target.y.tolist()]
+    return [[*place, label, row < len(source.y)] for row, (place, label) in enumerate(zip(places, labels, strict=True))]

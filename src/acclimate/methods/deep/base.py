@@ -1,0 +1,94 @@
+"""The scikit-learn side of the deep methods."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from acclimate.backbones.base import Backbone
+from acclimate.data.images import ImageItem
+from acclimate.errors import check_choice
+from acclimate.methods.base import Representation, check_number, with_parameters
+from acclimate.methods.task import Task
+from acclimate.model.file import StoredModel
+from acclimate.model.predictor import Predictor
+
+if TYPE_CHECKING:
+    from acclimate.methods.deep.fitting import Trained
+
+
+@dataclass(frozen=True)
+class Session:
+    """How a network is trained, as against what is trained."""
+
+    progress: bool = False
+    checkpoints: Path | None = None  # a folder
+    backbone: Backbone | None = None  # to train end to end; the rows are then its frozen features
+    images: Sequence[ImageItem] = field(default=(), repr=False)  # of the source rows, then of the target rows
+
+
+@with_parameters
+class DeepMethod(Representation):
+    """A network on the features: one trained layer, then a classifier. `adapt(finetune=True)` trains the backbone too.
+
+    The last step's weights are kept. A run that collapses raises `CollapseError`.
+
+    Parameters
+    ----------
+    steps : batches in all. By default, 25 passes over the larger domain, within 60 to 600 steps on features
+        and 200 to 4000 end to end. Methods with a warm-up spend 40% of them on it.
+    batch_size : items of each domain in a batch. By default 64, or 32 through a pretrained backbone.
+    learning_rate : of new layers. A pretrained backbone gets a tenth of it, or a hundredth if it is a transformer.
+    width : of the trained layer. By default 256, or 500 on LeNet, and at least the number of classes.
+    per_class : if above 1, source items come in runs of this many of one class, as re-identification needs.
+    augment : whether images are cropped, shifted and turned at random in end-to-end training.
+    preprocess : "auto" scales rows to unit length, then centres and scales both domains by the source; None does not.
+    device : where to train.
+
+    Attributes
+    ----------
+    history_ : records of each stage's mean losses as training went on.
+    """
+
+    plan: ClassVar[str]
+
+    _: KW_ONLY
+    steps: int | None = None
+    batch_size: int | None = None
+    learning_rate: float = 0.02
+    width: int | None = None
+    per_class: int = 0
+    augment: bool = True
+    preprocess: str | None = "auto"
+    device: str = "auto"
+
+    def fit_in(self, session: Session, X: Any, y: Any, sample_domain: Any) -> Self:
+        """`fit`, with progress, checkpoints or a backbone to train."""
+        return self._fit_with(lambda task: self._fit(task, session), X, y, sample_domain)
+
+    def stored(self) -> StoredModel:
+        return replace(super().stored(), weights=self.weights_, source_weights=self.source_weights_)
+
+    def _fit(self, task: Task, session: Session | None = None) -> Predictor:
+        from acclimate.methods.deep.fitting import fit_network
+
+        self._check_params()
+        return self._keep(fit_network(self, task, session or Session()))
+
+    def _keep(self, trained: "Trained") -> Predictor:
+        self.history_, self.weights_, self.source_weights_ = trained.history, trained.weights, trained.source_weights
+        self._widths, self.n_features_in_ = (trained.n_features, trained.n_features), trained.n_features
+        return trained.predictor
+
+    def _check_params(self) -> None:
+        params = self.get_params(deep=False)
+        least = {"steps": 2, "batch_size": 2, "width": 1, "per_class": 0}
+        least |= dict.fromkeys(("n_neighbors", "diffusion_steps", "encoder_steps", "n_directions"), 1)
+        for name, low in least.items():
+            if params.get(name) is not None:
+                check_number(name, params[name], low, whole=True)
+        for name in params.keys() & {"learning_rate", "temperature", "sharpness"}:
+            check_number(name, params[name], 0, above=True)
+        for name in params.keys() & {"weight", "beta", "gamma", "between"}:
+            check_number(name, params[name], 0)
+        check_choice("preprocess", self.preprocess, ("auto", None))

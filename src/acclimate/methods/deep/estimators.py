@@ -1,0 +1,205 @@
+"""The deep methods' parameters. Their modules and losses are in `plans`, and `DeepMethod` has the shared parameters."""
+
+from typing import Self
+
+import numpy as np
+
+from acclimate.errors import InputError, check_choice
+from acclimate.methods.base import LabelUse, check_number, with_parameters
+from acclimate.methods.deep.base import DeepMethod, Session
+from acclimate.model.file import StoredModel
+
+
+@with_parameters
+class DeepSourceOnly(DeepMethod):
+    """The deep methods' network trained on the source alone: their baseline."""
+
+    plan = "source"
+
+    @property
+    def label_use(self) -> LabelUse:
+        return "no"
+
+
+@with_parameters
+class TwoStream(DeepMethod):
+    """The geometry-aware two-stream network, reconstructed from a paper whose formulas are partly lost.
+
+    Each domain has its own encoder. They are aligned against a discriminator and by three geometry losses.
+
+    Parameters
+    ----------
+    gamma : the weight of the geometry losses; 0 leaves the adversarial ones alone.
+    source_geometry : whether each source class is drawn to one direction, `between` in cosine distance from the others.
+    target_geometry : whether target predictions are made confident.
+    consistency : whether target items that are near along their neighbour graph are kept near.
+    kernel : "manifold" diffuses for `diffusion_steps` over `n_neighbors` neighbours, and compares distances with the
+        given `sharpness`. "plain" is closest to the paper's text: a dense graph, one step and a sharpness of 1.
+    learning_rate : of the streams and the classifier; the warm-up and the discriminator get five times as much.
+    """
+
+    plan = "two-stream"
+
+    gamma: float = 1.0
+    source_geometry: bool = True
+    target_geometry: bool = True
+    consistency: bool = True
+    between: float = 1.0
+    kernel: str = "manifold"
+    n_neighbors: int = 10
+    diffusion_steps: int = 8
+    sharpness: float = 10.0
+    learning_rate: float = 2e-4
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_choice("kernel", self.kernel, ("manifold", "plain"))
+
+
+@with_parameters
+class ADDA(DeepMethod):
+    """The source's encoder and the classifier are frozen, and a copy learns to fool a discriminator on the target."""
+
+    plan = "adda"
+
+    learning_rate: float = 2e-4
+
+
+@with_parameters
+class HAND(ADDA):
+    """ADDA, plus a decoder whose target reconstructions must pass as the source's. A reconstruction of the method."""
+
+    plan = "hand"
+
+
+@with_parameters
+class DAN(DeepMethod):
+    """Adds `weight` times the squared MMD between the domains' features, under five Gaussian kernels."""
+
+    plan = "dan"
+
+    weight: float = 1.0
+
+
+@with_parameters
+class WMMD(DeepMethod):
+    """DAN with the source reweighted to the target's guessed class shares, plus `beta` times a pseudo-label loss."""
+
+    plan = "wmmd"
+
+    weight: float = 0.3
+    beta: float = 0.1
+    reweight: bool = True
+
+
+@with_parameters
+class DeepCORAL(DeepMethod):
+    """Adds `weight` times the squared distance between the domains' feature covariances."""
+
+    plan = "deep-coral"
+
+    weight: float = 30.0
+
+
+@with_parameters
+class DANN(DeepMethod):
+    """Adds `weight` times a domain discriminator's loss, whose gradient reaches the encoder reversed."""
+
+    plan = "dann"
+
+    weight: float = 1.0
+
+
+@with_parameters
+class CDAN(DANN):
+    """DANN whose discriminator sees features times class probabilities. `entropy` favours sure items (CDAN+E)."""
+
+    plan = "cdan"
+
+    entropy: bool = False
+
+
+@with_parameters
+class MCC(DeepMethod):
+    """Adds `weight` times the confusion between classes on the target, from logits divided by `temperature`."""
+
+    plan = "mcc"
+
+    weight: float = 1.0
+    temperature: float = 2.5
+
+
+@with_parameters
+class MCD(DeepMethod):
+    """Two classifiers learn to disagree on the target; the encoder takes `encoder_steps` steps to reconcile them.
+
+    Their discrepancy counts `weight` times the number of classes.
+    """
+
+    plan = "mcd"
+
+    weight: float = 0.2
+    encoder_steps: int = 4
+    learning_rate: float = 5e-4
+
+
+@with_parameters
+class SWD(MCD):
+    """MCD with disagreement measured by the sliced Wasserstein distance along `n_directions` random directions."""
+
+    plan = "swd"
+
+    weight: float = 2.0
+    n_directions: int = 128
+
+
+@with_parameters
+class DSNE(DeepMethod):
+    """d-SNE: labelled target items move nearer to their own class than to any other. `weight` is that loss's share."""
+
+    plan = "dsne"
+
+    weight: float = 0.1
+
+    @property
+    def label_use(self) -> LabelUse:
+        return "required"
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_number("weight", self.weight, 0, 1)
+
+
+@with_parameters
+class SHOT(DeepMethod):
+    """After a warm-up on the source, the encoder makes target predictions sure and varied, with no source data.
+
+    It expects the target to hold every class.
+
+    Parameters
+    ----------
+    beta : the weight of the loss on pseudo-labels, which come from class centroids.
+    """
+
+    plan = "shot"
+
+    beta: float = 0.3
+    learning_rate: float = 0.01
+
+    def adapt_saved(self, saved: StoredModel, Xt: np.ndarray, session: Session | None = None) -> Self:
+        """Carry on from any deep method's stored model, on the rows of a new target alone."""
+        from acclimate.methods.deep.fitting import adapt_network
+
+        self._check_shared_params()
+        self._check_params()
+        self.check_can_adapt(saved)
+        self.classes_ = np.array(saved.classes)
+        self.predictor_ = self._keep(adapt_network(self, saved, Xt, session or Session()))
+        return self
+
+    def check_can_adapt(self, saved: StoredModel) -> None:
+        if not saved.is_network:
+            raise InputError(
+                f"The model was fitted by {saved.method}, so it holds no network for shot to adapt. "
+                "Give a model from a deep method, such as shot or deep-source-only."
+            )

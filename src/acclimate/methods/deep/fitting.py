@@ -1,0 +1,186 @@
+"""From a task to a trained predictor: size the run, build its plan, train it, check it and store it."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+from torch import nn
+
+from acclimate import __version__
+from acclimate.backbones.hardware import choose_device, choose_precision
+from acclimate.backbones.tuned import weights_of
+from acclimate.errors import check_choice
+from acclimate.methods.deep import collapse
+from acclimate.methods.deep.base import DeepMethod, Session
+from acclimate.methods.deep.batches import Items, Loader
+from acclimate.methods.deep.checkpoints import Checkpoints
+from acclimate.methods.deep.conversion import Scaling, as_classifier, as_head, as_layers, as_steps
+from acclimate.methods.deep.loop import Stage, seeded, train
+from acclimate.methods.deep.networks import Trunk
+from acclimate.methods.deep.plans import PLANS
+from acclimate.methods.deep.plans.base import Plan, Setup
+from acclimate.methods.deep.stores import GreyStore, ImageStore, Store
+from acclimate.methods.task import Task
+from acclimate.model.file import StoredModel
+from acclimate.model.layers import Dense, Weights
+from acclimate.model.parts import Step, run_steps
+from acclimate.model.predictor import Predictor
+from acclimate.model.steps import Standardise, UnitLength
+from acclimate.numerics.rows import column_deviations, column_means, content_order
+
+_EPOCHS = 25
+_STEPS_FROZEN, _STEPS_END_TO_END = (60, 600), (200, 4000)  # the least and the most
+_LABELLED_SHARE = 0.25  # labelled target items are repeated until they are this many times the source
+_ROWS_CHECKED = 256
+
+
+@dataclass(frozen=True)
+class Trained:
+    predictor: Predictor
+    n_features: int
+    history: list[dict[str, Any]]
+    weights: Weights | None
+    source_weights: Weights | None  # if the source has a backbone of its own
+
+
+def fit_network(method: DeepMethod, task: Task, session: Session) -> Trained:
+    # Batches are drawn by position, so the rows are first put in an order that depends only on what they hold.
+    first, second = _ordered(task.Xs, task.ys), _ordered(task.Xt, task.yt)
+    Xs, ys, Xt, yt = task.Xs[first], task.ys[first], task.Xt[second], task.yt[second]
+    scaling = _scaling(Xs) if method.preprocess and not _from_scratch(session) else []
+    rows = np.vstack([run_steps(scaling, X) for X in (Xs, Xt)], dtype=np.float32)
+    source, target, labelled = np.arange(len(Xs)), len(Xs) + np.arange(len(Xt)), np.flatnonzero(yt >= 0)
+    pooled = labelled[:0]
+    if method.label_use == "optional" and len(labelled):
+        pooled = np.tile(labelled, max(1, round(_LABELLED_SHARE * len(Xs) / len(labelled))))
+    domains = {
+        "source": Items(np.concatenate([source, target[pooled]]), np.concatenate([ys, yt[pooled]])),
+        "target": Items(target),
+        "labelled": Items(target[labelled], yt[labelled]),
+    }
+    run = _Run(method, session, rows, np.concatenate([first, len(Xs) + second]), domains, scaling)
+    with seeded(run.seed, run.loader.device):
+        setup = run.setup(task.n_classes, Xt)
+        plan = PLANS[method.plan](method, setup)
+        history = run.train(plan, plan.stages() if task.has_target else [plan.on_source("training", setup.steps)])
+    if not task.has_target:
+        plan.for_target().load_state_dict(plan.encoder.state_dict())
+
+    sample = np.random.default_rng(0).permutation(len(Xs))[:_ROWS_CHECKED]
+    predicted = run.logits(plan.encoder, plan, "source", sample).argmax(axis=1)
+    collapse.check_source(predicted, collapse.nearest_mean_labels(rows[: len(Xs)], ys, rows[sample]), ys[sample])
+    run.check_target(plan, lambda sample: collapse.nearest_mean_labels(rows[: len(Xs)], ys, rows[target[sample]]))
+    return run.export(plan, history)
+
+
+def adapt_network(method: DeepMethod, saved: StoredModel, Xt: np.ndarray, session: Session) -> Trained:
+    """SHOT's second stage alone, from a stored network. `Xt` holds the features that the stored predictor takes."""
+    order, before = content_order(Xt), saved.predictor
+    n_fixed = next(i for i, step in enumerate(before.target_steps) if isinstance(step, Dense))
+    scaling, Xt = before.target_steps[:n_fixed], Xt[order]
+    rows = run_steps(scaling, Xt).astype(np.float32)
+    run = _Run(method, session, rows, order, {"target": Items(np.arange(len(Xt)))}, scaling, saved.digest())
+    with seeded(run.seed, run.loader.device):
+        plan: Any = PLANS[method.plan](method, run.setup(len(saved.classes), Xt))
+        plan.start_from(as_layers(before.target_steps[n_fixed:]), as_classifier(before.head))
+        history = run.train(plan, [plan.adaptation()])
+    run.check_target(plan, lambda sample: before.scores(Xt[sample]).argmax(axis=1))
+    trained = run.export(plan, history)
+    predictor = replace(trained.predictor, source_steps=before.source_steps)
+    return replace(trained, predictor=predictor, source_weights=saved.source_weights or trained.source_weights)
+
+
+class _Run:
+    """`rows` are the scaled frozen features, and row i belongs to the session's image `order[i]`."""
+
+    def __init__(
+        self,
+        method: DeepMethod,
+        session: Session,
+        rows: np.ndarray,
+        order: np.ndarray,
+        domains: dict[str, Items],
+        scaling: list[Step],
+        start: str = "",
+    ) -> None:
+        self.method, self.session, self.rows, self.scaling, self.start = method, session, rows, scaling, start
+        self.seed = int(check_random_state(method.random_state).randint(2**31))
+        self.largest = max(len(items.positions) for items in domains.values())
+        store, batch_size = Store(rows), 64
+        if backbone := session.backbone:
+            images = [session.images[item] for item in order]
+            store = GreyStore(images, backbone) if _from_scratch(session) else ImageStore(images, backbone)
+            batch_size = 64 if _from_scratch(session) else 32
+        batch_size = method.batch_size or max(2, min(batch_size, self.largest))
+        self.loader = Loader(store, domains, batch_size, method.per_class, method.augment, choose_device(method.device))
+
+    def setup(self, n_classes: int, target_rows: np.ndarray) -> Setup:
+        method, loader, backbone = self.method, self.loader, self.session.backbone
+        trunk, scaling, trunk_width = nn.Identity(), nn.Identity(), self.rows.shape[1]
+        if backbone:
+            pretrained, precision = not _from_scratch(self.session), backbone.recipe.precision
+            check_choice("precision, for fine-tuning,", precision, ("auto", "float32", "bfloat16"))
+            # LeNet is too small to gain from reduced precision.
+            bfloat16 = pretrained and choose_precision(precision, loader.device, int8_safe=False) == "bfloat16"
+            trunk = Trunk(backbone.trainable(), pretrained=pretrained, bfloat16=bfloat16).to(loader.device)
+            scaling, trunk_width = Scaling(self.scaling), loader.through(trunk, "target", slice(1)).shape[1]
+        bounds = _STEPS_END_TO_END if backbone else _STEPS_FROZEN
+        steps = method.steps or int(np.clip(_EPOCHS * self.largest / loader.batch_size, *bounds))
+        width = method.width or max(500 if _from_scratch(self.session) else 256, n_classes)
+        labels = loader.domains["source"].labels if "source" in loader.domains else None
+        return Setup(trunk, scaling, trunk_width, width, n_classes, steps, method.learning_rate, labels, target_rows)
+
+    def train(self, plan: Plan, stages: list[Stage]) -> list[dict[str, Any]]:
+        folder = self.session.checkpoints
+        checkpoints = Checkpoints(folder and folder / f"{self._name()}.safetensors")
+        history = train(plan, stages, self.loader, self.seed, checkpoints, self.session.progress)
+        collapse.warn_if_discriminator_won(history[-1])
+        return history
+
+    def logits(self, encoder: nn.Module, plan: Plan, domain: str, rows: np.ndarray) -> np.ndarray:
+        return self.loader.through(nn.Sequential(encoder, plan.classifier).eval(), domain, rows).cpu().numpy()
+
+    def check_target(self, plan: Plan, reference: Callable[[np.ndarray], np.ndarray]) -> None:
+        sample = np.random.default_rng(0).permutation(len(plan.setup.target_rows))[:_ROWS_CHECKED]
+        collapse.check_target(self.logits(plan.for_target(), plan, "target", sample), reference(sample))
+
+    def export(self, plan: Plan, history: list[dict[str, Any]]) -> Trained:
+        source, target = plan.encoder, plan.for_target()
+        target_steps = [*self.scaling, *as_steps(target.neck)]
+        source_steps = target_steps if source is target else [*self.scaling, *as_steps(source.neck)]
+        weights = source_weights = None
+        if backbone := self.session.backbone:
+            weights = weights_of(target.trunk.network, backbone.architecture)
+            source_weights = None if source is target else weights_of(source.trunk.network, backbone.architecture)
+        predictor = Predictor(source_steps, target_steps, as_head(plan.classifier))
+        return Trained(predictor, plan.setup.trunk_width, history, weights, source_weights)
+
+    def _name(self) -> str:
+        """Equal only for runs that would take the very same steps, on whatever device."""
+        backbone = self.session.backbone
+        params = self.method.plain_params() | {"device": None, "random_state": self.seed}
+        facts = [__version__, self.method.plan, params, backbone and asdict(backbone.recipe), self.start]
+        digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
+        arrays = [array for items in self.loader.domains.values() for array in (items.positions, items.labels)]
+        for array in (self.rows, *(array for array in arrays if array is not None)):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:32]
+
+
+def _from_scratch(session: Session) -> bool:
+    return session.backbone is not None and session.backbone.architecture == "lenet"
+
+
+def _ordered(X: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    by_content = content_order(X)
+    return by_content[np.argsort(labels[by_content], kind="stable")]
+
+
+def _scaling(Xs: np.ndarray) -> list[Step]:
+    unit = run_steps([UnitLength()], Xs)
+    mean = column_means(unit)
+    return [UnitLength(), Standardise(mean, float(np.sqrt(np.mean(column_deviations(unit, mean) ** 2))) or 1.0)]

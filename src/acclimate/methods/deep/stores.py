@@ -1,0 +1,92 @@
+"""Where a network's inputs come from: rows in memory, or image files read as they are needed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from acclimate.backbones.base import Backbone
+from acclimate.backbones.network import normalised
+from acclimate.data.images import ImageItem, UnreadableImage, decode
+from acclimate.errors import InputError
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """A random affine view of each image. Shifts are shares of half the side."""
+
+    view: tuple[float, float]  # the least and the most of the image's side that is seen
+    stretch: float
+    degrees: float
+    shift: float
+    flip: bool
+
+    def __call__(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        n = len(images)
+        least, most = np.log(self.view)
+        sides = np.exp(rng.uniform(least, most, (n, 1)) + self.stretch * rng.uniform(-1, 1, (n, 2)))
+        if self.flip:
+            sides[:, 0] *= rng.choice([-1, 1], n)
+        angle = np.radians(self.degrees) * rng.uniform(-1, 1, n)
+        turn = np.stack([np.cos(angle), -np.sin(angle), np.sin(angle), np.cos(angle)], 1).reshape(n, 2, 2)
+        maps = np.concatenate([turn * sides[:, :, None], self.shift * rng.uniform(-1, 1, (n, 2, 1))], 2)
+        grid = F.affine_grid(torch.from_numpy(maps).float().to(images.device), list(images.shape), align_corners=False)
+        return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+class Store:
+    """Feature rows. `read` may run on any thread, and `prepare` runs on the training device."""
+
+    augmentation: Augmentation | None = None
+    streamed = False
+    pass_size = 4096  # items at once, when no gradient is needed
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self._rows = rows
+
+    def read(self, items: np.ndarray) -> Tensor:
+        return torch.from_numpy(self._rows[items])
+
+    def prepare(self, inputs: Tensor) -> Tensor:
+        return inputs
+
+
+class ImageStore(Store):
+    augmentation = Augmentation((0.75, 1.0), stretch=0.05, degrees=0, shift=0.1, flip=True)
+    streamed = True
+    pass_size = 32
+
+    def __init__(self, images: Sequence[ImageItem], backbone: Backbone) -> None:
+        self._images, self._backbone = images, backbone
+
+    def read(self, items: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.stack([self._pixels(self._images[item]) for item in items]))
+
+    def prepare(self, inputs: Tensor) -> Tensor:
+        return normalised(inputs, self._backbone.recipe)
+
+    def _pixels(self, image: ImageItem) -> np.ndarray:
+        try:
+            return np.asarray(self._backbone.fit_size(decode(image, at_least=self._backbone.recipe.size)))
+        except UnreadableImage as reason:
+            raise InputError(f"Cannot read {image} any more: {reason}. Restore it and run again.") from reason
+
+
+class GreyStore(ImageStore):
+    """LeNet's pictures, which are small enough to hold. A mirrored character may be another, so none is flipped."""
+
+    augmentation = Augmentation((0.75, 1.33), stretch=0.1, degrees=10, shift=0.1, flip=False)
+    streamed = False
+    pass_size = 256
+
+    def __init__(self, images: Sequence[ImageItem], backbone: Backbone) -> None:
+        super().__init__(images, backbone)
+        self._rows = np.stack([self._pixels(image)[None, :, :, 0].copy() for image in images])
+
+    read = Store.read
+
+    def prepare(self, inputs: Tensor) -> Tensor:
+        return inputs / 127.5 - 1

@@ -1,0 +1,57 @@
+"""Fit a method on featurised domains. End-to-end training also changes the backbones."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from acclimate.backbones.base import Backbone
+from acclimate.backbones.cache import cache_folder
+from acclimate.backbones.tuned import Tuned
+from acclimate.data.domain import Domain
+from acclimate.data.images import ImageItem
+from acclimate.errors import InputError
+from acclimate.methods.base import Method
+from acclimate.methods.deep.base import DeepMethod, Session
+from acclimate.methods.table import METHODS, method_name
+from acclimate.workflow.features import Runtime
+
+
+@dataclass(frozen=True)
+class Finetuning:
+    backbone: Backbone
+    images: list[ImageItem]  # of the source rows, then of the target rows
+
+
+def check_can_finetune(estimator: Method, backbone: Backbone | None, domains: list[Domain]) -> None:
+    if not isinstance(estimator, DeepMethod):
+        deep = ", ".join(name for name, entry in METHODS.items() if entry.family == "deep")
+        raise InputError(f"--finetune needs a deep method, which {method_name(estimator)} is not. Use one of {deep}.")
+    for domain in (domain for domain in domains if domain.images is None):
+        raise InputError(f"{domain.name} holds features, but --finetune trains on images. Give the images.")
+    if backbone and not backbone.architecture:
+        raise InputError(f"The backbone {backbone.recipe.name} has no weights to train. Use lenet or a pretrained one.")
+
+
+def fit(estimator: Method, inputs: tuple[Any, Any, Any], runtime: Runtime, finetuning: Finetuning | None) -> None:
+    if isinstance(estimator, DeepMethod):
+        estimator.fit_in(session_for(estimator, runtime, finetuning), *inputs)
+    else:
+        estimator.fit(*inputs)
+
+
+def session_for(estimator: DeepMethod, runtime: Runtime, finetuning: Finetuning | None) -> Session:
+    if runtime.device != "auto":
+        estimator.set_params(device=runtime.device)
+    session = Session(runtime.progress, checkpoint_folder() if runtime.cache else None)
+    return replace(session, backbone=finetuning.backbone, images=finetuning.images) if finetuning else session
+
+
+def checkpoint_folder() -> Path:
+    return cache_folder() / "checkpoints"
+
+
+def tuned_backbone(estimator: Any, start: Backbone, *, source: bool = False) -> Tuned:
+    """The backbone that a fine-tuned estimator's rows must come from."""
+    recipe = start.recipe
+    recipe = replace(recipe, name=Path(recipe.name).name) if recipe.kind == "folder" else recipe
+    return Tuned(recipe, (source and estimator.source_weights_) or estimator.weights_, start)
