@@ -18,9 +18,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 
 import acclimate
-from acclimate.bench.datasets import load_domains
+from acclimate.bench.datasets import Datasets
 from acclimate.bench.splits import draw_split
-from acclimate.bench.suite import load_suite
+from acclimate.bench.suite import load_suite, plan
 from acclimate.numerics.coding import update_dictionary
 from acclimate.numerics.rows import content_order, domain_contrast, gaussian_kernel
 from acclimate.numerics.similarity import learn_similarity
@@ -59,7 +59,10 @@ def report(name, ours, peer, note):
 
 
 def domains(suite, names):
-    return load_domains(load_suite(suite), list(names), DATA, "dinov2-small", False, Runtime()).values()
+    chosen, task = load_suite(suite), ">".join(names)
+    job = plan(chosen, ["source-only"], [], [task], 1, None)[0]
+    pair = Datasets(chosen, [job], DATA, "dinov2-small", False, Runtime()).pair(job)
+    return pair.source, pair.target
 
 
 def z_scores(X):
@@ -148,9 +151,9 @@ def fda():
     """The open-set protocol, with features widened to 4096 by a random ReLU layer."""
     setting = load_suite("office31-open").settings["open"]
     split = draw_split(*domains("office31-open", "AW"), setting, 20, 0)
-    lift = np.random.default_rng(0).normal(size=(split.Xs.shape[1], 4096))
-    S, T = (z_scores(np.maximum(X @ lift, 0)) for X in (split.Xs[split.drawn], split.Xt))
-    ys = np.unique(split.ys[split.drawn], return_inverse=True)[1]
+    lift = np.random.default_rng(0).normal(size=(split.source.X.shape[1], 4096))
+    S, T = (z_scores(np.maximum(X @ lift, 0)) for X in (split.source.X[split.drawn], split.target.X))
+    ys = np.unique(split.source.y[split.drawn], return_inverse=True)[1]
     ours = timed(lambda: fit_predict(acclimate.FDA(preprocess=None), S, ys, T), 5)
     slow = partial(literal.fuzzy_adaptation, S, ys, T)
     peer = at_best_threads(lambda: slow()[1], lambda: slow(rounds=1))
@@ -160,10 +163,10 @@ def fda():
 def arct():
     split = draw_split(*domains("office31-few-shot", "AW"), load_suite("office31-few-shot").settings["main"], 20, 0)
     labelled = split.given != ""
-    A, B = literal.unit(split.Xs[split.drawn]).astype(float), literal.unit(split.Xt[labelled]).astype(float)
+    A, B = literal.unit(split.source.X[split.drawn]).astype(float), literal.unit(split.target.X[labelled]).astype(float)
     KA, KB, F0 = (gaussian_kernel(P, Q, 0.5) for P, Q in ((A, A), (B, B), (A, B)))
     bounds = np.percentile(np.concatenate([K.ravel() for K in (KA, KB, F0, F0)]), [2, 98])
-    problem = KA, KB, F0, split.ys[split.drawn][:, None] == split.given[labelled], bounds, 1000
+    problem = KA, KB, F0, split.source.y[split.drawn][:, None] == split.given[labelled], bounds, 1000
     ours = timed(lambda: learn_similarity(*problem, 0.01, 500).S, 3)
     slow = partial(literal.bregman_projections, *problem)
     peer = at_best_threads(slow, lambda: slow(max_steps=3000))

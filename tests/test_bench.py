@@ -131,3 +131,36 @@ def test_few_shot_on_office31_surf(cli, data, tmp_path):
     options = "--methods", "mmf,arct", "--settings", "main", "--seeds", 1
     found = means(cli, data, tmp_path, "office31-few-shot", *options).loc["main", "accuracy"]
     assert found["mmf"] >= 43 and found["arct"] >= 42.5
+
+
+@pytest.mark.parametrize(
+    "setting, counts",
+    [
+        ({"mix": "partial"}, [40, 40]),
+        ({"target_rows": 20, "mix": "partial"}, None),
+        ({"classes": ["0"], "target_unknown": ["1"], "unknown_share": 0.2}, [40, 10]),
+    ],
+)
+def test_a_target_is_reshaped(setting, counts):
+    X, y, _, _ = shifted_blobs(n_classes=6, per_class=40)
+    target = draw_split(*[Rows(X, y.astype(str))] * 2, Setting(**setting), None, 0).target
+    found = pd.Series(target.y).value_counts().tolist()
+    assert found == counts if counts else len(found) == 2 and sum(found) == 20
+
+
+def test_halves_never_overlap():
+    rows = Rows(np.arange(40.0)[:, None], np.arange(40).astype(str))
+    first, second = (draw_split(rows, rows, Setting(halves="unseen"), None, seed) for seed in (0, 1))
+    assert set(first.target.y) == set(second.scored.y) == set(rows.y) - set(first.scored.y)
+    split = draw_split(rows.take(np.arange(40) < 2), rows, Setting(halves="no-shift"), None, 0)
+    assert sorted([*split.source.y, *split.target.y]) == sorted(rows.y)
+
+
+def test_the_default_method_on_unknowns_and_a_useless_source(cli, data, tmp_path):
+    settings = "open/office31-dino,useless-source/office31-dino"
+    run = cli("bench", "auto", "--data", data, "--out", tmp_path, "--settings", settings, "--tasks", "A>W,A+D-labels>W")
+    assert "| HOS in % | office31-dino |" in run.out and "| Goal | 94.5 |" in run.out
+    runs = pd.read_csv(tmp_path / "results.csv").set_index(["task", "method"])
+    assert runs["hos"]["A>W", "auto"] == runs["hos"]["A>W", "auto, unknown=yes"] > 0.94
+    useless = runs["accuracy"]["A+D-labels>W"]
+    assert useless["auto"] > useless["auto, first source alone"] - 0.01 > useless["source-only"]

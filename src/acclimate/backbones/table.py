@@ -28,6 +28,7 @@ class BackboneEntry:
     std: tuple[float, ...] = IMAGENET_STD
     licence: str = ""
     int8_safe: bool = False
+    reads_text: bool = False
 
 
 BACKBONES = {
@@ -40,6 +41,7 @@ BACKBONES = {
         std=(0.5, 0.5, 0.5),
         licence="Apache-2.0",
         int8_safe=True,
+        reads_text=True,
     ),
     "dinov2-small": BackboneEntry(
         "About three times as fast as the default",

@@ -32,7 +32,7 @@ class ImageTower(torch.nn.Module):
 def load_image_tower(location: str, revision: str | None) -> ImageTower:
     options = {"revision": revision, "trust_remote_code": False}
     try:
-        with _quiet():
+        with quiet():
             config = transformers.AutoConfig.from_pretrained(location, **options)
             config = getattr(config, "vision_config", config)
             if hasattr(config, "mask_ratio"):  # A masked autoencoder would hide random patches.
@@ -58,7 +58,7 @@ def load_image_tower(location: str, revision: str | None) -> ImageTower:
 
 def pack_tower(tower: ImageTower) -> tuple[str, dict[str, np.ndarray]]:
     """Its configuration and weights as transformers saves them, a form that later releases keep reading."""
-    with TemporaryDirectory() as folder, _quiet():
+    with TemporaryDirectory() as folder, quiet():
         tower.model.to("cpu", memory_format=torch.contiguous_format).save_pretrained(folder)
         config = Path(folder, "config.json").read_text(encoding="utf-8")
         tensors = safetensors.numpy.load(Path(folder, "model.safetensors").read_bytes())
@@ -73,8 +73,8 @@ def unpack_tower(config: str, tensors: dict[str, np.ndarray]) -> ImageTower:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """Leaving out the text tower is intended, so its unused weights are not worth a report."""
+def quiet() -> Iterator[None]:
+    """Loading one tower of two is intended, so the unused weights are not worth a report."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     hook = logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **kwargs | {"disable": True}))

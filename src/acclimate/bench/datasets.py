@@ -16,7 +16,7 @@ from acclimate.bench.suite import DomainFile, Job, Suite
 from acclimate.data.domain import Domain
 from acclimate.data.images import ImageItem
 from acclimate.data.read import read_domain
-from acclimate.errors import InputError, cause
+from acclimate.errors import InputError, cause, check_choice
 from acclimate.model.steps import UnitSum
 from acclimate.workflow.features import Runtime, featurise
 
@@ -27,6 +27,7 @@ class Rows:
     y: np.ndarray
     images: list[ImageItem] = field(default_factory=list)  # one for each row, if the rows were made from images
     held_out: "Rows | None" = None
+    parts: np.ndarray | None = None  # which of several sources each row is from
 
     @cached_property
     def digest(self) -> str:
@@ -39,7 +40,13 @@ class Rows:
         if chosen.all():
             return self
         images = [self.images[row] for row in np.flatnonzero(chosen)] if self.images else []
-        return replace(self, X=self.X[chosen], y=self.y[chosen], images=images)
+        return replace(
+            self,
+            X=self.X[chosen],
+            y=self.y[chosen],
+            images=images,
+            parts=None if self.parts is None else self.parts[chosen],
+        )
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,7 @@ class Pair:
     source: Rows
     target: Rows
     backbone: Backbone | None
+    backbone_name: str  # also of ready-made features
     origin: str  # for the table's heading
 
 
@@ -62,33 +70,37 @@ class Datasets:
         from_images: bool,
         runtime: Runtime,
     ) -> None:
+        if backbone and suite.groups:
+            raise InputError(f"The suite {suite.name} names its own backbones. Leave out --backbone.")
         self._suite, self._data, self._backbone = suite, data, backbone
         self._from_images, self._runtime = from_images, runtime
         self._loaded: dict[tuple[str, bool, int], tuple[dict[str, Rows], Backbone | None, str]] = {}
-        names = dict.fromkeys(name for job in jobs for name in job.task.split(">"))
+        names = dict.fromkeys(name for job in jobs for name in job.domains)
         self.absent = [name for name in names if self._is_absent(suite.domains[name])]
-        self.jobs = [job for job in jobs if not set(job.task.split(">")) & set(self.absent)]
+        self.jobs = [job for job in jobs if not set(job.domains) & set(self.absent)]
         if not self.jobs:
             self._find(suite.domains[self.absent[0]], 1)
 
     def pair(self, job: Job) -> Pair:
         group = self._group(job)
         if group not in self._loaded:
-            names = (name for other in self.jobs if self._group(other) == group for name in other.task.split(">"))
+            names = (name for other in self.jobs if self._group(other) == group for name in other.domains)
             self._loaded[group] = self._load(list(dict.fromkeys(names)), *group)
         domains, backbone, origin = self._loaded[group]
-        source, target = job.task.split(">")
-        return Pair(domains[source], domains[target], backbone, origin)
+        *sources, target = (domains[name] for name in job.domains)
+        source = sources[0] if len(sources) == 1 or job.row.sources == "first" else _joined(sources)
+        return Pair(source, target, backbone, (group[0] or DEFAULT_BACKBONE) if origin != "files" else "", origin)
 
     def _group(self, job: Job) -> tuple[str, bool, int]:
         """Domains of one group share a backbone, and so any codebook that it learns."""
-        backbone = job.row.backbone or self._backbone or job.setting.backbone or DEFAULT_BACKBONE
-        by_trial = any("{trial}" in self._suite.domains[name].path for name in job.task.split(">"))
+        backbone = job.row.backbone or self._backbone or job.setting.backbone
+        by_trial = any("{trial}" in self._suite.domains[name].path for name in job.domains)
         return backbone, job.setting.finetune, job.seed + 1 if by_trial else 1
 
     def _load(
         self, names: list[str], backbone: str, finetune: bool, trial: int
     ) -> tuple[dict[str, Rows], Backbone | None, str]:
+        backbone = backbone or DEFAULT_BACKBONE
         specs = {(name, False): self._suite.domains[name] for name in names}
         for name in names:
             if held_out := specs[name, False].held_out:
@@ -105,7 +117,8 @@ class Datasets:
             y = features.of_kept(features.domain.labels)
             if features.skipped or not all(y):
                 raise InputError(f"{features.domain.name} has unreadable or unlabelled items. A benchmark needs all.")
-            rows[key] = Rows(UnitSum().apply(features.X) if spec.divide_by_sum else features.X, y, features.images)
+            X = UnitSum().apply(features.X) if spec.divide_by_sum else features.X
+            rows[key] = _spoiled(Rows(X, y, features.images), spec.spoil)
         origin = f"images, through {backbone}" if network else "files"
         loaded = {name: replace(rows[name, False], held_out=rows.get((name, True))) for name in names}
         return loaded, network, f"ready-made {backbone} features" if use_ready else origin
@@ -126,6 +139,22 @@ class Datasets:
         if path := self._look_for(below):
             return path
         raise InputError(f"{self._data} holds no {below}, which the suite {self._suite.name} needs. Check --data.")
+
+
+def _joined(sources: list[Rows]) -> Rows:
+    parts = np.repeat(np.arange(len(sources)), [len(rows.y) for rows in sources])
+    images = [image for rows in sources for image in rows.images]
+    return Rows(
+        np.vstack([rows.X for rows in sources]), np.concatenate([rows.y for rows in sources]), images, None, parts
+    )
+
+
+def _spoiled(rows: Rows, how: str) -> Rows:
+    check_choice("spoil", how, ("", "labels", "columns"))
+    shuffled = np.random.default_rng(0).permutation
+    if how == "columns":
+        return replace(rows, X=shuffled(rows.X, axis=1))
+    return replace(rows, y=shuffled(rows.y)) if how else rows
 
 
 def _read(path: Path, spec: DomainFile) -> Domain:

@@ -55,9 +55,19 @@ def run_jobs(suite: Suite, datasets: Datasets, out: Path, runtime: Runtime) -> p
 
 
 def _key(job: Job, pair: Pair, software: str) -> str:
-    draw = asdict(job.setting) | {"title": None, "tasks": None, "seeds": None, "mapped": job.is_mapped}
+    draw = asdict(job.setting) | {"title": None, "tasks": None, "seeds": None, "goals": None, "mapped": job.is_mapped}
     params = make_method(job.row.method, **job.params).plain_params()
-    facts = [job.row.method, params, draw, job.seed, pair.source.digest, pair.target.digest, software]
+    facts = [
+        job.row.method,
+        job.row.sources,
+        job.row.without_labels,
+        params,
+        draw,
+        job.seed,
+        pair.source.digest,
+        pair.target.digest,
+        software,
+    ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]
 
 

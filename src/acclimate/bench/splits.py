@@ -25,10 +25,11 @@ class Split:
 def draw_split(source: Rows, target: Rows, setting: Setting, per_class: int | None, seed: int) -> Split:
     check_choice("labelling", setting.labelling, ("random", "oracle"))
     rng = np.random.default_rng(seed)
-    source = _of_classes(source, setting.classes, setting.source_unknown)
+    source = _of_classes(source, setting.classes, setting.source_unknown + setting.source_only)
     target = _of_classes(target, setting.classes, setting.target_unknown)
     if setting.share < 1:
         source, target = (rows.take(_some(len(rows.y), setting.share, rng)) for rows in (source, target))
+    source, target = _reshaped(source, target, setting, seed)
     drawn = _ranks(source.y, rng.random(len(source.y))) < (per_class or len(source.y))
     source = replace(source, y=np.where(np.isin(source.y, setting.source_unknown), UNKNOWN, source.y))
 
@@ -41,6 +42,32 @@ def draw_split(source: Rows, target: Rows, setting: Setting, per_class: int | No
     if target.held_out:
         scored = _of_classes(target.held_out, setting.classes, setting.target_unknown)
     return Split(source, drawn, target, np.where(labelled, target.y, ""), scored)
+
+
+def _reshaped(source: Rows, target: Rows, setting: Setting, seed: int) -> tuple[Rows, Rows]:
+    check_choice("mix", setting.mix, ("whole", "partial", "long-tail"))
+    check_choice("halves", setting.halves, ("", "no-shift", "unseen"))
+    n, codes = len(target.y), np.unique(target.y, return_inverse=True)[1]
+    if setting.halves:  # Seeds come in pairs that swap the halves.
+        half = _some(n, 0.5, np.random.default_rng(seed // 2)) == (seed % 2 == 0)
+        fitted, other = target.take(half), target.take(~half)
+        return (other, fitted) if setting.halves == "no-shift" else (source, replace(fitted, held_out=other))
+
+    rng = np.random.default_rng([seed, len(source.y), n])  # Each task gets its own draw.
+    n_classes, kept = codes.max() + 1, np.ones(n, dtype=bool)
+    place = rng.permutation(n_classes)[codes]
+    if setting.mix == "partial":
+        kept = place < max(2, n_classes // 3)
+    if setting.mix == "long-tail":
+        kept = rng.random(n) < 0.05 ** (place / max(n_classes - 1, 1))
+    if setting.unknown_share:
+        unknown = np.isin(target.y, setting.target_unknown)
+        shares = np.array([1 - setting.unknown_share, setting.unknown_share])
+        quotas = shares * np.min(np.bincount(unknown, minlength=2) / shares)
+        kept &= _ranks(unknown, rng.random(n)) < quotas[unknown.astype(int)]
+    if setting.target_rows:
+        kept &= _ranks(kept, rng.random(n)) < setting.target_rows
+    return source, target.take(kept)
 
 
 def _some(n: int, share: float, rng: np.random.Generator) -> np.ndarray:

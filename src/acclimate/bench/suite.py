@@ -1,5 +1,6 @@
 """What a suite file holds, and the choice of its rows."""
 
+import re
 import tomllib
 from dataclasses import dataclass, field, fields, replace
 from itertools import permutations
@@ -22,6 +23,7 @@ class DomainFile:
     layout: str = ""  # of digit pictures: train-arrays, test-arrays, svhn or rows-16
     held_out: dict[str, Any] = field(default_factory=dict)  # keys that differ for rows that are only scored
     optional: bool = False  # if it is absent, its tasks are left out
+    spoil: str = ""  # "labels" or "columns": shuffle those, to make a useless source
     divide_by_sum: bool = False
     download: str = ""  # below the suite's address
     sha256: str = ""
@@ -37,10 +39,16 @@ class Setting:
     classes: list[str] = field(default_factory=list)  # in both domains
     source_unknown: list[str] = field(default_factory=list)  # added to the source as one class, "unknown"
     target_unknown: list[str] = field(default_factory=list)
+    source_only: list[str] = field(default_factory=list)  # added to the source as classes of their own
+    unknown_share: float = 0.0  # thins the target until this share of it is unknown
     source_per_class: dict[str, int] = field(default_factory=dict)  # by domain
     labels_per_class: int = 0
     labelling: str = "random"  # or "oracle": rows whose nearest source centre is the wrong one
     share: float = 1.0  # of each domain's rows
+    mix: str = "whole"  # "partial" keeps a third of the target's classes; "long-tail" thins them from 100% to 5%
+    target_rows: int = 0
+    halves: str = ""  # "no-shift": half of the target is the source. "unseen": half is fitted, and half scored
+    goals: dict[str, float] = field(default_factory=dict)  # by group, in percent
     backbone: str = ""  # unless --backbone names another
     finetune: bool = False  # deep methods train the backbone; other methods get its frozen features
     retrieval: bool = False  # score the ranking of the source for each target row, not its class
@@ -55,6 +63,8 @@ class Row:
     params: dict[str, Any] = field(default_factory=dict)
     settings: list[str] = field(default_factory=list)  # all, if empty
     backbone: str = ""  # in place of any other
+    sources: str = "apart"  # of a task with several: "pooled" hides which is which, and "first" drops the others
+    without_labels: bool = False
     own_defaults: bool = False  # ignore the suite's parameters
     published: float | None = None  # mean accuracy, in percent
 
@@ -71,6 +81,7 @@ class Suite:
     published_by: str = ""
     address: str = ""
     per_class: bool = False
+    groups: list[str] = field(default_factory=list)  # of tasks; each setting is then named SETTING/GROUP
     params: dict[str, dict[str, Any]] = field(default_factory=dict)  # by task, by setting, or for "all"
 
 
@@ -87,8 +98,17 @@ class Job:
     swept: str = ""
 
     @property
+    def domains(self) -> list[str]:
+        return domains_of(self.task)
+
+    @property
     def is_mapped(self) -> bool:
         return self.row.name in self.setting.mapped and self.seed == 0 and not self.swept
+
+
+def domains_of(task: str) -> list[str]:
+    """The sources, then the target."""
+    return re.split("[+>]", task)
 
 
 def load_suite(name: str) -> Suite:
@@ -99,16 +119,30 @@ def load_suite(name: str) -> Suite:
         raw = tomllib.loads(path.read_text(encoding="utf-8"))
         domains = {key: DomainFile(**value) for key, value in raw.pop("domains").items()}
         common = {"tasks": [">".join(pair) for pair in permutations(domains, 2)]} | raw.pop("common", {})
-        settings = {key: Setting(**common | value) for key, value in raw.pop("settings", {"main": {}}).items()}
+        written, groups = raw.pop("settings", {"main": {}}), raw.pop("groups", {})
+        settings = {key: Setting(**common | value) for key, value in _by_group(written, groups).items()}
         rows = [Row(**{"name": row.get("method")} | row) for row in raw.pop("rows", [])]
-        suite = Suite(path.stem, domains=domains, settings=settings, rows=rows, **raw)
+        suite = Suite(path.stem, domains=domains, settings=settings, rows=rows, groups=list(groups), **raw)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(f"{path} is not a suite: {cause(error)}. See docs/bench.md for the format.") from error
     for setting in settings.values():
         for task in setting.tasks:
-            if task.count(">") != 1 or not set(task.split(">")) <= set(domains):
+            if task.count(">") != 1 or not set(domains_of(task)) <= set(domains):
                 raise InputError(f"{path} has the task {task!r}. Write SOURCE>TARGET, from {some(domains)}.")
     return suite
+
+
+def _by_group(settings: dict[str, Any], groups: dict[str, Any]) -> dict[str, Any]:
+    """Each setting for each group, or for those that it names as its `groups`."""
+    if not groups:
+        return settings
+    crossed = {}
+    for name, setting in settings.items():
+        for group in setting.pop("groups", groups):
+            crossed[f"{name}/{group}"] = joined = groups[group] | setting
+            if joined.get("halves") == "no-shift":  # The source plays no part, so one task serves each target.
+                joined["tasks"] = list({domains_of(task)[-1]: task for task in joined["tasks"]}.values())
+    return crossed
 
 
 def plan(
@@ -121,7 +155,7 @@ def plan(
 ) -> list[Job]:
     """Every fit to run. Each setting starts with no adaptation. A sweep maps each value's text to the value."""
     for name in settings:
-        check_choice("--settings", name, suite.settings)
+        check_choice("--settings", name, dict.fromkeys(part for key in suite.settings for part in _scopes(key)))
     for task in tasks:
         check_choice("--tasks", task, dict.fromkeys(t for setting in suite.settings.values() for t in setting.tasks))
     names = {row.name for row in suite.rows} | {BASELINE}
@@ -131,8 +165,8 @@ def plan(
 
     jobs = []
     for setting_name, setting in suite.settings.items():
-        chosen = [row for row in rows if setting_name in (row.settings or [setting_name])]
-        if (settings and setting_name not in settings) or (rows and not chosen):
+        chosen = [row for row in rows if not row.settings or set(row.settings) & set(_scopes(setting_name))]
+        if (settings and not set(settings) & set(_scopes(setting_name))) or (rows and not chosen):
             continue
         for row in [baseline, *chosen]:
             for task in (task for task in setting.tasks if not tasks or task in tasks):
@@ -145,6 +179,10 @@ def plan(
     if not jobs:
         raise InputError("Those --methods, --settings and --tasks have no run in common. Choose others.")
     return jobs
+
+
+def _scopes(setting_name: str) -> list[str]:
+    return [setting_name.partition("/")[0], setting_name]
 
 
 def _swept(job: Job, sweep: tuple[str, dict[str, Any]] | None) -> list[Job]:

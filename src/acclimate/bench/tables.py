@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from acclimate.bench.grids import grids
+from acclimate.bench.markdown import markdown_table, percent
 from acclimate.bench.suite import BASELINE, Suite
 from acclimate.bench.trial import CLASSIFICATION, RETRIEVAL
 from acclimate.data.tables import as_csv
@@ -25,7 +27,16 @@ def write_results(suite: Suite, runs: pd.DataFrame, out: Path, sweep: str | None
     stem = f"sweep-{sweep}" if sweep else "results"
     runs = runs.reindex(columns=list(dict.fromkeys([*runs, "accuracy", "seconds", *_NESTED])))
     summary, recalls = _summarise(runs), _per_class(runs)
-    page = _markdown(suite, runs, summary, recalls if suite.per_class and not sweep else None, sweep)
+    parts = [f"# {suite.title}", suite.protocol.strip()]
+    if suite.groups and not sweep:
+        parts += grids(suite, runs)
+    else:
+        parts += _by_setting(suite, runs, summary, recalls if suite.per_class and not sweep else None, sweep)
+    parts += [
+        f"Data: {'; '.join(runs['data'].unique())}. {suite.credit}".strip(),
+        f"Versions: {runs['versions'].iloc[0]}.",
+    ]
+    page = "\n\n".join(parts) + "\n"
     files = {
         f"{stem}.md": page.encode(),
         f"{stem}.csv": as_csv(runs.drop(columns=_NESTED)),
@@ -74,10 +85,10 @@ def _per_class(runs: pd.DataFrame) -> pd.DataFrame:
     return table.groupby([*_ROW, "task", "class"], sort=False, as_index=False)["accuracy"].mean()
 
 
-def _markdown(
+def _by_setting(
     suite: Suite, runs: pd.DataFrame, summary: pd.DataFrame, recalls: pd.DataFrame | None, sweep: str | None
-) -> str:
-    parts = [f"# {suite.title}", suite.protocol.strip()]
+) -> list[str]:
+    parts: list[str] = []
     for name, own in runs.groupby("setting", sort=False):
         setting, rows = suite.settings[str(name)], summary.xs(name, drop_level=False)
         metrics = [m for m in (*CLASSIFICATION[1:], *RETRIEVAL) if m in own and own[m].notna().any()] or ["accuracy"]
@@ -90,16 +101,16 @@ def _markdown(
         means = ["Mean"] if metrics == ["accuracy"] else [_HEADINGS[m] for m in metrics]
         lines = [["Method", *tasks, *means, *["Published"] * int(compare), "Seconds"]]
         for key, row in rows.iterrows():
-            cells = [_row_name(key, sweep), *(_percent(by_task.get((*key, task))) for task in tasks)]
-            cells += [_percent(row[m], row[f"{m}_spread"]) for m in metrics]
-            cells += [_percent((row["published"] or float("nan")) / 100)] * int(compare)
+            cells = [_row_name(key, sweep), *(percent(by_task.get((*key, task))) for task in tasks)]
+            cells += [percent(row[m], row[f"{m}_spread"]) for m in metrics]
+            cells += [percent((row["published"] or float("nan")) / 100)] * int(compare)
             lines.append([*cells, "" if pd.isna(row["seconds"]) else f"{row['seconds']:.2f}"])
         seeds = "Seed 0." if n_seeds == 1 else f"Seeds 0 to {n_seeds - 1}; ± is the standard deviation over them."
         seeds += " Deep methods are trained end to end; the others get frozen features." * setting.finetune
         parts += [f"## {setting.title}"] * bool(setting.title)
         parts += [
             f"{_HEADINGS[metrics[0]]} in % for each task. {seeds} Seconds are for one fit and prediction.",
-            _table(lines),
+            markdown_table(lines),
         ]
         if warned := [f"{_row_name(key, sweep)} ({int(n)})" for key, n in rows["n_warned"].items() if n]:
             parts.append(f"Runs with a warning, which the CSV file gives: {', '.join(warned)}.")
@@ -108,26 +119,11 @@ def _markdown(
     if recalls is not None and len(recalls):
         table = recalls.pivot_table("accuracy", _ROW, "class", sort=False)
         table = table[sorted(table, key=lambda name: (len(name), name) if name.isdecimal() else (99, name))]
-        lines = [[_row_name(key, None), *map(_percent, row)] for key, row in table.iterrows()]
-        parts += ["## Accuracy of each class, in %, over all tasks", _table([["Method", *table], *lines])]
-    parts += [
-        f"Data: {'; '.join(runs['data'].unique())}. {suite.credit}".strip(),
-        f"Versions: {runs['versions'].iloc[0]}.",
-    ]
-    return "\n\n".join(parts) + "\n"
+        lines = [[_row_name(key, None), *map(percent, row)] for key, row in table.iterrows()]
+        parts += ["## Accuracy of each class, in %, over all tasks", markdown_table([["Method", *table], *lines])]
+    return parts
 
 
 def _row_name(key: Any, sweep: str | None) -> str:
     _, method, value = key
     return method + " (no adaptation)" * (method == BASELINE) + (f", {sweep}={value}" if value else "")
-
-
-def _percent(value: Any, spread: Any = None) -> str:
-    return "" if pd.isna(value) else f"{100 * value:.1f}" + ("" if pd.isna(spread) else f" ± {100 * spread:.1f}")
-
-
-def _table(lines: list[list[str]]) -> str:
-    rule = ["---", *["--:"] * (len(lines[0]) - 1)]
-    return "\n".join(
-        "| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in [lines[0], rule, *lines[1:]]
-    )

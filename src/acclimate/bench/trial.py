@@ -3,7 +3,7 @@
 import json
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,7 @@ class _Fitted:
 
 
 def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
-    per_class = job.setting.source_per_class.get(job.task.split(">")[0])
+    per_class = job.setting.source_per_class.get(job.domains[0])
     split = draw_split(pair.source, pair.target, job.setting, per_class, job.seed)
     method = make_method(job.row.method, **{"random_state": job.seed} | job.params)
     source = split.source.take(split.drawn)
@@ -56,7 +56,11 @@ def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
         source = split.source
     if source.X.shape[1] != split.target.X.shape[1] and not method.mixed_widths:
         return {"warnings": "not run: it needs the same features in both domains"}
-    inputs = stack(source.X, source.y, split.target.X, None if method.label_use == "no" else split.given)
+    given = None if method.label_use == "no" or job.row.without_labels else split.given
+    inputs = stack(source.X, source.y, split.target.X, given)
+    if source.parts is not None and job.row.sources == "apart":
+        inputs[2][: len(source.y)] += source.parts
+    names = training.read_names(method, pair.backbone_name, source.y, runtime)
     finetuning = None
     if job.setting.finetune and isinstance(method, DeepMethod) and pair.backbone:
         training.check_can_finetune(method, pair.backbone, [])
@@ -67,11 +71,13 @@ def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
         warnings.simplefilter("always", UserWarning)
         started = time.perf_counter()
         try:
-            training.fit(method, inputs, Runtime(runtime.device), finetuning)
+            training.fit(method, inputs, Runtime(runtime.device), finetuning, names)
         except CollapseError as error:
             return {"warnings": str(error).partition(". ")[0]}
         scores = _retrieval(fitted, split) if job.setting.retrieval else _classification(fitted, split)
         seconds = time.perf_counter() - started
+    if job.setting.halves == "unseen":
+        scores["fitted_accuracy"] = _classification(fitted, replace(split, scored=split.target))["accuracy"]
     if job.is_mapped:
         scores["points"] = _points(fitted, split)
     return scores | {
@@ -85,7 +91,7 @@ def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
 def _classification(fitted: _Fitted, split: Split) -> dict[str, Any]:
     predicted = fitted.method.predict(fitted.inputs(split.scored))
     scores = score_labels(split.scored.y.tolist(), predicted.tolist(), set(split.source.y))
-    kept = {name: scores[name] for name in (*CLASSIFICATION, "mean_class_accuracy") if name in scores}
+    kept = {name: scores[name] for name in (*CLASSIFICATION, "mean_class_accuracy", "n_scored") if name in scores}
     return kept | {"per_class": scores["per_class_accuracy"]}
 
 

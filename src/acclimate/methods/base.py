@@ -23,6 +23,7 @@ from acclimate.methods.task import (
     not_labelled,
     take_rows,
     unknown_label,
+    with_unknown,
     without_padding,
 )
 from acclimate.model.file import StoredModel, model_bytes
@@ -153,10 +154,16 @@ class Method(ClassifierMixin, BaseEstimator):
     def _fit_with(self, fit: Callable[[Task], Predictor], X: Any, y: Any, sample_domain: Any) -> Self:
         self._check_shared_params()
         task = self._make_task(X, y, sample_domain)
+        labels = self.classes_[task.yt[task.labelled]]  # The fit may add a class.
         self.predictor_ = fit(task)
         if task.has_target:
-            self.keep_labels(task.Xt[task.labelled], self.classes_[task.yt[task.labelled]])
+            self.keep_labels(task.Xt[task.labelled], labels)
         return self
+
+    def _add_unknown_class(self) -> int:
+        """Returns its place among the classes."""
+        self.classes_ = with_unknown(self.classes_)
+        return int(np.searchsorted(self.classes_, unknown_label(self.classes_)))
 
     def _rejects(self) -> bool:
         return getattr(self, "unknown", "no") == "yes"

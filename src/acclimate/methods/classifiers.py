@@ -40,12 +40,14 @@ def fit_head(classifier: Any, X: np.ndarray, y: np.ndarray, n_classes: int) -> H
     return MappedHead(steps, LinearHead(np.eye(n_classes), bias, SVM_SHARPNESS))
 
 
-def logistic_head(X: np.ndarray, y: np.ndarray, n_classes: int, C: float, *, balanced: bool = False) -> LinearHead:
+def logistic_head(
+    X: np.ndarray, y: np.ndarray, n_classes: int, C: float, *, balanced: bool = False, weights: np.ndarray | None = None
+) -> LinearHead:
     if len(np.unique(y)) == 1:
         return LinearHead(np.zeros((X.shape[1], n_classes)), _bias_of_present(y, n_classes))
     classifier = LogisticRegression(C=C, max_iter=1000, class_weight="balanced" if balanced else None)
     with numpy_threads_only():
-        return _as_linear(_fit_quietly(classifier, X.astype(quick_type(X), copy=False), y), n_classes)
+        return _as_linear(_fit_quietly(classifier, X.astype(quick_type(X), copy=False), y, weights), n_classes)
 
 
 def svm_head(X: np.ndarray, y: np.ndarray, n_classes: int, C: float | None = None) -> Head:
@@ -80,10 +82,10 @@ def kernel_svm(K: np.ndarray, y: np.ndarray, n_classes: int, C: float) -> tuple[
     return coefficients, bias
 
 
-def _fit_quietly(classifier: Any, X: np.ndarray, y: np.ndarray) -> Any:
+def _fit_quietly(classifier: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")  # One row a class is normal here.
-        return classifier.fit(X, y)
+        return classifier.fit(X, y, sample_weight=weights)
 
 
 def _as_linear(fitted: Any, n_classes: int) -> LinearHead:

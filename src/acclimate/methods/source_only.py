@@ -21,21 +21,30 @@ class SourceOnly(Method):
     C : the inverse strength of the L2 penalty.
     preprocess : "auto" subtracts the source mean and divides by the root mean variance of the source's
         features; None leaves rows as they are.
+    labels : the use of target labels. "pooled" adds them, weighing as much as the source but none more than a
+        class; "alone" leaves the source out.
     """
 
     C: float = 0.1
     preprocess: str | None = "auto"
+    labels: str = "none"
 
     @property
     def label_use(self) -> LabelUse:
-        return "no"
+        return "no" if self.labels == "none" else "required"
 
     def _fit(self, task: Task) -> Predictor:
         check_number("C", self.C, 0, above=True)
         check_choice("preprocess", self.preprocess, ("auto", None))
+        check_choice("labels", self.labels, ("none", "pooled", "alone"))
+        X, y = task.training_set(task.Xs, task.Xt)
+        weights = np.ones(len(y))
+        weights[len(task.ys) :] = max(1, len(task.ys) / max(len(task.labelled), task.n_classes))
+        if self.labels == "alone":
+            X, y, weights = X[len(task.ys) :], y[len(task.ys) :], np.ones(len(task.labelled))
         steps: list[Step] = []
         if self.preprocess:
-            mean = column_means(task.Xs)
-            spread = float(np.sqrt(np.mean(column_deviations(task.Xs, mean) ** 2)))
+            mean = column_means(X)
+            spread = float(np.sqrt(np.mean(column_deviations(X, mean) ** 2)))
             steps.append(Standardise(mean, spread or 1.0))
-        return Predictor(steps, steps, logistic_head(run_steps(steps, task.Xs), task.ys, task.n_classes, self.C))
+        return Predictor(steps, steps, logistic_head(run_steps(steps, X), y, task.n_classes, self.C, weights=weights))

@@ -106,10 +106,14 @@ def encode_labels(y: np.ndarray, is_target: np.ndarray, *, add_unknown: bool) ->
     check_classification_targets(np.unique(values).repeat(3))  # One row a class is normal here.
     classes = np.unique(values)
     if add_unknown:
-        classes = np.unique(np.append(classes, unknown_label(classes)))
+        classes = with_unknown(classes)
     codes = np.full(len(y), -1)
     codes[labelled] = np.searchsorted(classes, values)
     return classes, codes
+
+
+def with_unknown(classes: np.ndarray) -> np.ndarray:
+    return np.unique(np.append(classes, unknown_label(classes)))
 
 
 def unknown_label(classes: np.ndarray) -> Any:

@@ -4,11 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from acclimate.model.parts import Head, Step, run_steps
 from acclimate.numerics.neighbours import closeness_factors, nearest
 from acclimate.numerics.rows import blocks, softmax, squared_lengths
 from acclimate.numerics.self_training import edge_weights
+
+_FULL_WEIGHT = 0.05
+_SAME_ROW = 0.01  # a squared distance; reduced precision moves a row by less
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +74,41 @@ class SmoothedHead(Head, kind="smoothed"):
         around = np.einsum("ik,ikc->ic", weights, self.pool_probabilities[indices])
         with np.errstate(divide="ignore"):
             return np.log((1 - self.smoothing) * own + self.smoothing * around)
+
+
+@dataclass(frozen=True, eq=False)
+class InterpolatingHead(Head, kind="interpolating"):
+    """A classifier's probabilities, mixed with those of the nearest fitted rows. A fitted row gets just its own.
+
+    If `known` is set, its best score is the log odds that a row is not of the class `unknown`.
+    """
+
+    classifier: Head
+    steps: list[Step]  # to the unit rows of the pool
+    pool: np.ndarray
+    pool_probabilities: np.ndarray
+    n_neighbors: int
+    smoothing: float
+    known: Head | None = None
+    unknown: int | None = None
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        own = softmax(self.classifier.scores(X))
+        if self.known and self.unknown is not None:
+            if own.shape[1] < self.pool_probabilities.shape[1]:
+                own = np.insert(own, self.unknown, 0, axis=1)
+            is_known = expit(self.known.scores(X).max(axis=1))
+            own *= is_known[:, None]
+            own[:, self.unknown] += 1 - is_known
+        Z = run_steps(self.steps, X).astype(self.pool.dtype)
+        indices, distances = nearest(Z, self.pool, self.n_neighbors)
+        # Neighbours count only as far as they are alike, so a row that is far from them all is left to the classifier.
+        weights = edge_weights(distances)
+        share = self.smoothing * np.minimum(1, weights.mean(axis=1) / _FULL_WEIGHT) * (weights.shape[1] > 1)
+        around = np.einsum("ik,ikc->ic", weights / weights.sum(axis=1, keepdims=True), self.pool_probabilities[indices])
+        mixed = own + share[:, None] * (around - own)
+        same = np.exp(-squared_lengths(Z - self.pool[indices[:, 0]]) / _SAME_ROW)[:, None]
+        return np.log(np.maximum(mixed + same * (self.pool_probabilities[indices[:, 0]] - mixed), 1e-12))
 
 
 @dataclass(frozen=True, eq=False)

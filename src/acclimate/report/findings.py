@@ -33,6 +33,7 @@ def findings(summary: dict[str, Any]) -> list[tuple[str, str]]:
         )
     with_labels = f", with {summary['n_labelled']} target labels" if summary["n_labelled"] else ""
     lines.append(("Method", summary["method"] + ", end to end" * summary["finetuned"] + with_labels))
+    lines += [("Found", finding) for finding in summary["findings"]]
     if summary["n_unknown"]:
         lines.append(("Unknown", f"{summary['n_unknown']} target items belong to no known class"))
     if (estimate["low"], estimate["high"]) == (0, 1):

@@ -70,7 +70,7 @@ def adapt(
     fit.notes[:0] = sorted({str(warning.message) for warning in caught if issubclass(warning.category, UserWarning)})
 
     predictions = fit.model.tabulate(fit.target, fit.Xt)
-    summary = summarise(fit, predictions)
+    summary = summarise(fit, predictions) | {"findings": getattr(estimator, "findings_", [])}
     summary["seconds"] = {"features": fit.feature_seconds, "fit": time.perf_counter() - started - fit.feature_seconds}
     result = Result(predictions, summary, fit.model, estimator, fit.given, report)
     if out is not None:

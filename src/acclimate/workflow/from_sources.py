@@ -42,12 +42,13 @@ def adapt_from_sources(
     network = _choose_backbone(domains, backbone, precision, finetune)
     if finetune:
         training.check_can_finetune(estimator, network, domains)
-    _target_recipe(domains, network, estimator)
+    recipe = _target_recipe(domains, network, estimator)
     *source_rows, target_rows = featurise(domains, network, runtime, seed)
     source_rows = [_labelled_only(rows) for rows in source_rows]
     _check_widths(source_rows, target_rows, estimator)
     extra = make_backbone(estimator.extra_backbone) if estimator.extra_backbone else None
     *Xs, Xt = (rows.with_extra(extra, runtime) for rows in [*source_rows, target_rows])
+    names = training.read_names(estimator, recipe.name if recipe else "", {*classes, *given}, runtime)
     featurised = time.perf_counter()
 
     X, y, sample_domain = stack(Xs, [rows.of_kept(rows.domain.labels) for rows in source_rows], Xt)
@@ -56,7 +57,7 @@ def adapt_from_sources(
     if finetune and network:
         images = [image for rows in [*source_rows, target_rows] for image in rows.images]
         finetuning = training.Finetuning(network, images)
-    training.fit(estimator, (X, np.concatenate([ys, yt]), sample_domain), runtime, finetuning)
+    training.fit(estimator, (X, np.concatenate([ys, yt]), sample_domain), runtime, finetuning, names)
     if finetuning:
         network = training.tuned_backbone(estimator, finetuning.backbone)
         Xt = featurise([target_rows.readable()], network, runtime)[0].X

@@ -1,15 +1,20 @@
 """Fit a method on featurised domains. End-to-end training also changes the backbones."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from acclimate.backbones.base import Backbone
 from acclimate.backbones.cache import cache_folder
+from acclimate.backbones.names import name_vectors
 from acclimate.backbones.tuned import Tuned
-from acclimate.data.domain import Domain
+from acclimate.data.domain import UNKNOWN, Domain
 from acclimate.data.images import ImageItem
 from acclimate.errors import InputError
+from acclimate.methods.auto import AutoAdapt
 from acclimate.methods.base import Method
 from acclimate.methods.deep.base import DeepMethod, Session
 from acclimate.methods.table import METHODS, method_name
@@ -32,11 +37,26 @@ def check_can_finetune(estimator: Method, backbone: Backbone | None, domains: li
         raise InputError(f"The backbone {backbone.recipe.name} has no weights to train. Use lenet or a pretrained one.")
 
 
-def fit(estimator: Method, inputs: tuple[Any, Any, Any], runtime: Runtime, finetuning: Finetuning | None) -> None:
+def fit(
+    estimator: Method,
+    inputs: tuple[Any, Any, Any],
+    runtime: Runtime,
+    finetuning: Finetuning | None = None,
+    names: dict[str, np.ndarray] | None = None,
+) -> None:
     if isinstance(estimator, DeepMethod):
         estimator.fit_in(session_for(estimator, runtime, finetuning), *inputs)
+    elif isinstance(estimator, AutoAdapt) and names:
+        estimator.fit_with_names(names, *inputs)
     else:
         estimator.fit(*inputs)
+
+
+def read_names(estimator: Method, backbone: str, classes: Iterable[str], runtime: Runtime) -> dict[str, np.ndarray]:
+    """Vectors of the class names, if both the method and the backbone can use them."""
+    if not (isinstance(estimator, AutoAdapt) and estimator.use_names):
+        return {}
+    return name_vectors(backbone, sorted({*map(str, classes)} - {"", UNKNOWN}), cache=runtime.cache)
 
 
 def session_for(estimator: DeepMethod, runtime: Runtime, finetuning: Finetuning | None) -> Session:

@@ -1,0 +1,56 @@
+"""Class names as vectors that can be compared with a backbone's image vectors."""
+
+import hashlib
+import re
+import warnings
+from collections.abc import Iterable
+from contextlib import ExitStack
+
+import numpy as np
+
+from acclimate.backbones.cache import open_cache
+from acclimate.backbones.table import BACKBONES, BackboneEntry
+from acclimate.errors import cause
+
+_TOKENS, _END_TOKEN, _BATCH = 64, 1, 16  # SigLIP was trained on texts padded to this length with its end token.
+
+
+def name_vectors(backbone: str, names: Iterable[str], *, cache: bool) -> dict[str, np.ndarray]:
+    """Empty unless the backbone reads text, and at least two names hold a word."""
+    entry = BACKBONES.get(backbone)
+    phrases = {name: " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))) for name in names}
+    prompts = {name: f"a photo of a {text.lower()}" for name, text in phrases.items() if re.search(r"[^\W\d]{2}", text)}
+    if not (entry and entry.reads_text and len(prompts) > 1):
+        return {}
+    digests = {name: hashlib.sha256(prompt.encode()).digest() for name, prompt in prompts.items()}
+    with ExitStack() as stack:
+        store = stack.enter_context(open_cache(f"names-{entry.revision}")) if cache else None
+        vectors = {name: vector for name in prompts if store and (vector := store.get(digests[name])) is not None}
+        if missing := [name for name in prompts if name not in vectors]:
+            try:
+                vectors |= zip(missing, _encode(entry, [prompts[name] for name in missing]), strict=True)
+            except OSError as error:  # Without a connection, a run on cached images should still finish.
+                warnings.warn(
+                    f"The class names were not used, as {backbone} did not load: {cause(error)}.", stacklevel=2
+                )
+                return {}
+            if store:
+                store.put((digests[name], vectors[name]) for name in missing)
+    return vectors
+
+
+def _encode(entry: BackboneEntry, prompts: list[str]) -> np.ndarray:
+    import torch
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+    from transformers import SiglipTextModel
+
+    from acclimate.backbones.towers import quiet
+
+    tokenizer = Tokenizer.from_file(hf_hub_download(entry.location, "tokenizer.json", revision=entry.revision))
+    tokenizer.enable_truncation(_TOKENS)
+    tokenizer.enable_padding(pad_id=_END_TOKEN, length=_TOKENS)
+    tokens = torch.tensor([encoding.ids for encoding in tokenizer.encode_batch(prompts)])
+    with quiet(), torch.inference_mode():
+        model = SiglipTextModel.from_pretrained(entry.location, revision=entry.revision, dtype=torch.float32)
+        return torch.cat([model(batch).pooler_output for batch in tokens.split(_BATCH)]).numpy()

@@ -1,0 +1,46 @@
+"""For a suite with groups of tasks: a table for each setting, with the groups side by side."""
+
+import pandas as pd
+
+from acclimate.bench.markdown import markdown_table, percent
+from acclimate.bench.suite import BASELINE, Suite
+
+_ROWS_TO_JUDGE = 100
+
+
+def grids(suite: Suite, runs: pd.DataFrame) -> list[str]:
+    parts = []
+    runs = runs.assign(
+        **dict(zip(("name", "group"), runs["setting"].str.split("/", n=1, expand=True).T.values, strict=True))
+    )
+    for name, own in runs.groupby("name", sort=False):
+        setting, groups = suite.settings[own["setting"].iloc[0]], list(own["group"].unique())
+        metric = "hos" if "hos" in own and own["hos"].notna().any() else "accuracy"
+        means = own.groupby(["method", "group"], sort=False)[metric].mean(skipna=False)
+        lines = {m + " (no adaptation)" * (m == BASELINE): means[m].map(percent) for m in own["method"].unique()}
+        if setting.goals:
+            lines["Goal"] = pd.Series(setting.goals).map("{:g}".format)
+        lines |= _about_the_first_method(own, metric)
+        cells = [[title, *(line.get(group, "") for group in groups)] for title, line in lines.items()]
+        heading = "HOS in %" if metric == "hos" else "Accuracy in %"
+        parts += [f"## {setting.title or name}", markdown_table([[heading, *groups], *cells])]
+    return parts
+
+
+def _about_the_first_method(runs: pd.DataFrame, metric: str) -> dict[str, pd.Series]:
+    others = runs["method"][runs["method"] != BASELINE]
+    if others.empty:
+        return {}
+    name = others.iloc[0]
+    first, baseline = (
+        runs[runs["method"] == method].set_index(["group", "task", "seed"]) for method in (name, BASELINE)
+    )
+    lines = {}
+    if "fitted_accuracy" in first and first["fitted_accuracy"].notna().any():
+        lines[f"{name}, on the rows of its fit"] = first["fitted_accuracy"].groupby("group").mean().map(percent)
+    if metric == "accuracy":
+        gains = (first[metric] - baseline[metric]).reindex(first.index)[first["n_scored"] >= _ROWS_TO_JUDGE]
+        if len(gains):
+            lines[f"{name}'s least gain, in runs of 100 rows or more"] = gains.groupby("group").min().map(percent)
+    ratio = first["seconds"].groupby("group").sum() / baseline["seconds"].groupby("group").sum()
+    return lines | {f"{name}'s time, over no adaptation's": ratio.dropna().map("{:.1f}".format)}

@@ -1,0 +1,3 @@
+"""The default method."""
+
+from acclimate.methods.auto.estimator import AutoAdapt as AutoAdapt
