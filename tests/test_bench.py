@@ -164,3 +164,15 @@ def test_the_default_method_on_unknowns_and_a_useless_source(cli, data, tmp_path
     assert runs["hos"]["A>W", "auto"] == runs["hos"]["A>W", "auto, unknown=yes"] > 0.94
     useless = runs["accuracy"]["A+D-labels>W"]
     assert useless["auto"] > useless["auto, first source alone"] - 0.01 > useless["source-only"]
+
+
+def test_the_estimate_and_the_suggestions_on_real_features(cli, data, tmp_path):
+    task = "--data", data, "--tasks", "D>A", "--out"
+    page = cli("bench", "trust", *task, tmp_path / "trust", "--settings", "partial/office31-dino").out
+    [run] = pd.read_csv(tmp_path / "trust/results.csv").dropna(subset="estimate").itertuples()
+    assert f"| All | 1 | {100 * abs(run.estimate - run.accuracy):.1f} |" in page and run.low < run.accuracy < run.high
+
+    options = "--settings", "main/office31-dino", "--sweep", "labels_per_class=3"
+    assert cli("bench", "labelling", *task, tmp_path / "labelling", *options).code == 0
+    found = pd.read_csv(tmp_path / "labelling/sweep-labels_per_class.csv").set_index("method")["accuracy"]
+    assert found["suggested"] > found["random"] and (tmp_path / "labelling/sweep-labels_per_class.png").is_file()

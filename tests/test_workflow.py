@@ -24,7 +24,11 @@ def test_adapt_predict_evaluate(cli, folders, tmp_path):
     run = cli("adapt", *folders, "--out", out, *PIXELS)
     assert run.code == 0 and "never fitted on" in run.out and "images/s" in run.err
     assert set(contents(out)) == {"predictions.csv", "model.acclimate", "summary.json", "report.html", "to-label.csv"}
-    assert (out / "predictions.csv").read_text().startswith("id,label,confidence,note\nblue/blue0.png,blue,")
+    assert (
+        (out / "predictions.csv")
+        .read_text()
+        .startswith("id,label,confidence,note,second,second_confidence\nblue/blue0.png,blue,")
+    )
     summary = json.loads((out / "summary.json").read_text())
     expected = {
         "method": "auto",
@@ -66,6 +70,17 @@ def test_labels_are_kept_not_scored_and_never_overwritten(cli, folders, tmp_path
     assert pd.read_csv(out / "predictions.csv", index_col="id")["label"]["red/red0.png"] == "blue"
     summary = json.loads((out / "summary.json").read_text())
     assert (summary["n_labelled"], summary["n_scored"]) == (1, 17)
+
+    more = pd.read_csv(out / "to-label-2.csv")
+    assert len(more) == 17 and more["label"].isna().all()
+    more[:2].assign(label="a new class").to_csv(out / "to-label-2.csv", index=False)
+    cli("adapt", *folders, "--out", out, *PIXELS, "--labels", out / "to-label.csv", "--labels", out / "to-label-2.csv")
+    summary = json.loads((out / "summary.json").read_text())
+    assert summary["n_labelled"] == 3 and "a new class" in summary["classes"]
+
+    before = contents(out)
+    run = cli("adapt", *folders, "--out", out, *PIXELS, "--labels", out / "predictions.csv")
+    assert run.code == 2 and "would be replaced" in run.err and contents(out) == before
 
 
 def test_several_sources_may_hold_different_classes(cli, folders, tmp_path):
@@ -113,7 +128,7 @@ def test_names_stay_text_in_the_report(tmp_path):
     Xs, ys, Xt, _ = shifted_blobs()
     acclimate.adapt((Xs, np.array(["<script>x", "=1+1", "c"])[ys]), Xt, out=tmp_path)
     page = (tmp_path / "report.html").read_text()
-    assert "<script" not in page and "&lt;script&gt;x" in page and "http" not in page
+    assert "<script>x" not in page and "&lt;script&gt;x" in page and "http" not in page
     assert ",'=1+1," in (tmp_path / "predictions.csv").read_text()
 
 

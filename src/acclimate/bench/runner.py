@@ -61,6 +61,8 @@ def _key(job: Job, pair: Pair, software: str) -> str:
         job.row.method,
         job.row.sources,
         job.row.without_labels,
+        job.row.picks,
+        job.row.labels_times,
         params,
         draw,
         job.seed,

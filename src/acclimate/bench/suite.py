@@ -44,6 +44,7 @@ class Setting:
     source_per_class: dict[str, int] = field(default_factory=dict)  # by domain
     labels_per_class: int = 0
     labelling: str = "random"  # or "oracle": rows whose nearest source centre is the wrong one
+    judged: bool = False  # also score the accuracy estimate and the confidence
     share: float = 1.0  # of each domain's rows
     mix: str = "whole"  # "partial" keeps a third of the target's classes; "long-tail" thins them from 100% to 5%
     target_rows: int = 0
@@ -65,6 +66,8 @@ class Row:
     backbone: str = ""  # in place of any other
     sources: str = "apart"  # of a task with several: "pooled" hides which is which, and "first" drops the others
     without_labels: bool = False
+    picks: str = ""  # "suggested" or "any": pick the labels regardless of class, and score every target row
+    labels_times: int = 1
     own_defaults: bool = False  # ignore the suite's parameters
     published: float | None = None  # mean accuracy, in percent
 
@@ -81,6 +84,7 @@ class Suite:
     published_by: str = ""
     address: str = ""
     per_class: bool = False
+    sweep: str = ""  # unless --sweep gives another
     groups: list[str] = field(default_factory=list)  # of tasks; each setting is then named SETTING/GROUP
     params: dict[str, dict[str, Any]] = field(default_factory=dict)  # by task, by setting, or for "all"
 
@@ -191,6 +195,8 @@ def _swept(job: Job, sweep: tuple[str, dict[str, Any]] | None) -> list[Job]:
         return [job]
     key, values = sweep
     if key in {f.name for f in fields(Setting) if f.type is int} - {"seeds"}:
+        if job.row.name == BASELINE and job.setting_name.count("/"):
+            return [job]
         for value in values.values():
             check_number(key, value, 0, whole=True)
         return [replace(job, setting=replace(job.setting, **{key: v}), swept=text) for text, v in values.items()]

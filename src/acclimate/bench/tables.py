@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from acclimate.bench.grids import grids
+from acclimate.bench.grids import by_swept_value, grids
 from acclimate.bench.markdown import markdown_table, percent
 from acclimate.bench.suite import BASELINE, Suite
 from acclimate.bench.trial import CLASSIFICATION, RETRIEVAL
@@ -28,8 +28,8 @@ def write_results(suite: Suite, runs: pd.DataFrame, out: Path, sweep: str | None
     runs = runs.reindex(columns=list(dict.fromkeys([*runs, "accuracy", "seconds", *_NESTED])))
     summary, recalls = _summarise(runs), _per_class(runs)
     parts = [f"# {suite.title}", suite.protocol.strip()]
-    if suite.groups and not sweep:
-        parts += grids(suite, runs)
+    if suite.groups:
+        parts += [by_swept_value(runs, sweep)] if sweep else grids(suite, runs)
     else:
         parts += _by_setting(suite, runs, summary, recalls if suite.per_class and not sweep else None, sweep)
     parts += [

@@ -12,15 +12,17 @@ from sklearn.manifold import TSNE
 from acclimate.backbones.base import Backbone
 from acclimate.bench.datasets import Pair, Rows
 from acclimate.bench.splits import Split, draw_split
-from acclimate.bench.suite import Job
+from acclimate.bench.suite import BASELINE, Job
 from acclimate.data.domain import make_domain
-from acclimate.errors import CollapseError
-from acclimate.evaluation.metrics import score_labels
+from acclimate.errors import CollapseError, check_choice
+from acclimate.evaluation.assessment import Assessment, Guesses, Refit, assess
+from acclimate.evaluation.metrics import calibration_error, score_labels
 from acclimate.evaluation.retrieval import retrieval_scores
 from acclimate.methods.base import Method
 from acclimate.methods.deep.base import DeepMethod
 from acclimate.methods.table import make_method
 from acclimate.methods.task import stack
+from acclimate.numerics.rows import softmax
 from acclimate.workflow import training
 from acclimate.workflow.features import Runtime, featurise
 
@@ -56,11 +58,13 @@ def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
         source = split.source
     if source.X.shape[1] != split.target.X.shape[1] and not method.mixed_widths:
         return {"warnings": "not run: it needs the same features in both domains"}
+    names = training.read_names(method, pair.backbone_name, source.y, runtime)
+    if job.row.picks:
+        split = replace(split, given=_picked(job, method, source, split.target, names), scored=split.target)
     given = None if method.label_use == "no" or job.row.without_labels else split.given
     inputs = stack(source.X, source.y, split.target.X, given)
     if source.parts is not None and job.row.sources == "apart":
         inputs[2][: len(source.y)] += source.parts
-    names = training.read_names(method, pair.backbone_name, source.y, runtime)
     finetuning = None
     if job.setting.finetune and isinstance(method, DeepMethod) and pair.backbone:
         training.check_can_finetune(method, pair.backbone, [])
@@ -78,6 +82,8 @@ def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
         seconds = time.perf_counter() - started
     if job.setting.halves == "unseen":
         scores["fitted_accuracy"] = _classification(fitted, replace(split, scored=split.target))["accuracy"]
+    if job.setting.judged and job.row.name != BASELINE:
+        scores |= _trust(method, source, split, training.refitter(method, inputs, names) if any(split.given) else None)
     if job.is_mapped:
         scores["points"] = _points(fitted, split)
     return scores | {
@@ -93,6 +99,33 @@ def _classification(fitted: _Fitted, split: Split) -> dict[str, Any]:
     scores = score_labels(split.scored.y.tolist(), predicted.tolist(), set(split.source.y))
     kept = {name: scores[name] for name in (*CLASSIFICATION, "mean_class_accuracy", "n_scored") if name in scores}
     return kept | {"per_class": scores["per_class_accuracy"]}
+
+
+def _assess(method: Method, source: Rows, Xt: np.ndarray, given: np.ndarray, refit: Refit | None) -> Assessment:
+    return assess(source.X, source.y, Xt, given, Guesses(method.classes_, method.predictor_.logits(Xt)), refit)
+
+
+def _picked(job: Job, method: Method, source: Rows, target: Rows, names: dict[str, np.ndarray]) -> np.ndarray:
+    """Labels for the first rows of to-label.csv after a fit with none, or for as many random rows."""
+    check_choice("picks", job.row.picks, ("suggested", "any"))
+    order, given = np.random.default_rng(job.seed).permutation(len(target.y)), np.full_like(target.y, "")
+    if job.row.picks == "suggested":
+        training.fit(method, stack(source.X, source.y, target.X), Runtime(), None, names)
+        order = _assess(method, source, target.X, given, None).to_label
+    chosen = order[: job.row.labels_times * job.setting.labels_per_class * len(set(source.y))]
+    given[chosen] = target.y[chosen]
+    return given
+
+
+def _trust(method: Method, source: Rows, split: Split, refit: Refit | None) -> dict[str, float]:
+    found, logits = (
+        _assess(method, source, split.target.X, split.given, refit),
+        method.predictor_.logits(split.scored.X),
+    )
+    correct = method.classes_[logits.argmax(axis=1)] == split.scored.y
+    ece = calibration_error(softmax(found.sharpness * logits).max(axis=1), correct)
+    interval = {"estimate": found.estimate.value, "low": found.estimate.low, "high": found.estimate.high}
+    return interval | {"ece": ece, "with_labels": refit is not None}
 
 
 def _retrieval(fitted: _Fitted, split: Split) -> dict[str, Any]:

@@ -66,7 +66,9 @@ def adapt(
     ] = None,
     backbone: Backbone = None,
     finetune: Annotated[bool, Option("--finetune", help="Train the backbone too; needs a deep method.")] = False,
-    labels: Annotated[Path | None, Option(metavar="FILE", help="A table of id,label for a few target items.")] = None,
+    labels: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="A table of id,label for a few target items; repeatable.")
+    ] = None,
     unknown: Annotated[str, Option(metavar="auto|yes|no", help="Reject classes that the source lacks.")] = "auto",
     device: Device = "auto",
     precision: Precision = "auto",
@@ -86,7 +88,7 @@ def adapt(
         params=values.parse_params(param or []),
         backbone=backbone,
         finetune=finetune,
-        labels=labels,
+        labels=labels or None,
         unknown=unknown,
         device=device,
         precision=precision,
@@ -212,7 +214,8 @@ def bench(
     if not suite:
         printing.show_table(["Suite", "What it runs"], ([name, load_suite(name).title] for name in SUITES))
         return
-    chosen, swept = load_suite(suite), values.parse_sweep(sweep) if sweep else None
+    chosen = load_suite(suite)
+    swept = values.parse_sweep(text) if (text := sweep or chosen.sweep) else None
     jobs = plan(chosen, values.split_list(methods), values.split_list(settings), values.split_list(tasks), seeds, swept)
     out = out or Path("bench-results", chosen.name)
     runtime = Runtime(device, progress=True)

@@ -74,9 +74,12 @@ def true_labels(domain: Domain, classes: Collection[str]) -> list[str]:
 
 def read_given_labels(given: Any, target: Domain, classes: Collection[str]) -> list[str]:
     """A label for each target item, from a table, a mapping of id to label, or a full-length sequence."""
-    name = str(given) if isinstance(given, str | os.PathLike) else "labels"
-    if isinstance(given, str | os.PathLike):
-        labels = by_id(tables.read_label_table(Path(given)), target.ids, name, target.name)
+    files = label_files(given)
+    name = " with ".join(map(str, files)) or "labels"
+    if files:
+        labels = by_id(
+            [pair for path in files for pair in tables.read_label_table(path)], target.ids, name, target.name
+        )
     elif isinstance(given, pd.DataFrame):
         labels = by_id(tables.label_pairs(given, name), target.ids, name, target.name)
     elif isinstance(given, Mapping):
@@ -86,6 +89,13 @@ def read_given_labels(given: Any, target: Domain, classes: Collection[str]) -> l
         labels = make_domain(target.name, target.ids, given).labels
     labels = ["" if label == "-1" and label not in classes else label for label in spelled_as(labels, classes)]
     return [label if label in classes else _whole_number(label, classes) for label in labels]
+
+
+def label_files(given: Any) -> list[Path]:
+    """The files among the ways to give labels. A list of text is a label for each item, not files."""
+    if isinstance(given, list) and all(isinstance(path, os.PathLike) for path in given):
+        return list(map(Path, given))
+    return [Path(given)] if isinstance(given, str | os.PathLike) else []
 
 
 def by_id(pairs: list[tuple[str, str]], ids: list[str], name: str, owner: str, *, strict: bool = True) -> list[str]:

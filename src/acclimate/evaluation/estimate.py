@@ -1,29 +1,72 @@
-"""A rough estimate of target accuracy that uses no target labels."""
+"""Target accuracy with a 90% interval, and confidence that agrees with it."""
+
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 
-from acclimate.model.parts import run_steps
-from acclimate.model.steps import Standardise, UnitLength
-from acclimate.numerics.neighbours import nearest
-from acclimate.numerics.rows import class_means, column_means, unit_rows
+from acclimate.numerics.rows import softmax
 
-_MOST_TARGET_ROWS = 3000
+ERRORS_PER_DISAGREEMENT = 1.35  # the estimate's one fitted constant
+_SPREAD, _SPREAD_IF_WEAK, _SPREAD_IF_BLIND = 0.36, 0.7, 2.0  # of the log odds of an error
+_WEAK_ABOVE = 0.4
+_Z = 1.645
+_ERROR_BOUNDS = 0.003, 0.9
+_OFFSETS = np.linspace(-10, 10, 401)
 
 
-def estimate_accuracy(Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """How often two simple classifiers, which never learn from their own guesses, agree with `predicted`.
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+    spread: float  # of the log odds
+    basis: str  # "judges", "weak" where they disagree too much to be trusted, "labels", or "none"
 
-    They are the nearest source row and the nearest class mean, after centring each domain. The interval widens
-    as they agree less. Nothing can be said with no source, or if the domains have different features.
+
+NO_ESTIMATE = Estimate(0.5, 0.0, 1.0, _SPREAD_IF_BLIND, "none")
+
+
+def from_judges(disagreement: np.ndarray) -> Estimate:
+    if not len(disagreement):
+        return NO_ESTIMATE
+    n = len(disagreement)
+    error = float(np.clip(ERRORS_PER_DISAGREEMENT * disagreement.mean(), *_ERROR_BOUNDS))
+    weak = error > _WEAK_ABOVE
+    # Few errors are counted with little precision, and none at all leave room for about three.
+    spread = float(np.hypot(_SPREAD_IF_WEAK if weak else _SPREAD, (n * error * (1 - error) + 1) ** -0.5))
+    low, high = expit(logit(1 - error) + _Z * spread * np.array([-1, 1]))
+    high = 1.0 if high > 0.99 or n * (1 - high) < 1 else high
+    return Estimate(1 - error, float(min(low, n / (n + 3))), float(high), spread, "weak" if weak else "judges")
+
+
+def with_labels(prior: Estimate, risks: np.ndarray, held_risks: np.ndarray, held_wrong: np.ndarray) -> Estimate:
+    """Update by labelled rows that were predicted without their labels.
+
+    Suggested rows are harder than most, so their plain accuracy would mislead. Each has a risk, its chance of being
+    wrong, and the labels show how far the log odds of all the `risks` must move.
     """
-    if Xs.shape[1] != Xt.shape[1] or not len(Xt) or not len(Xs):
-        return {"value": 0.5, "low": 0.0, "high": 1.0}
-    sample = np.random.default_rng(0).permutation(len(Xt))[:_MOST_TARGET_ROWS]
-    Zs, Zt = (run_steps([UnitLength()], X) for X in (Xs, Xt[sample]))
-    Zs, Zt = (run_steps([Standardise(column_means(Z)), UnitLength()], Z).astype(np.float32) for Z in (Zs, Zt))
-    classes, codes = np.unique(ys, return_inverse=True)
-    means = unit_rows(class_means(Zs, codes, len(classes))[0])
-    votes = np.stack([ys[nearest(Zt, Zs, 1)[0][:, 0]], classes[nearest(Zt, means, 1)[0][:, 0]]])
-    value = float(np.mean(votes == predicted[sample]))
-    margin = 0.03 + 0.5 * (1 - value) + 0.5 / len(sample) ** 0.5
-    return {"value": value, "low": max(0.0, value - margin), "high": min(1.0, value + margin)}
+    errors = expit(_log_odds(risks) + _OFFSETS[:, None]).mean(axis=1)
+    odds, held = logit(errors), _log_odds(held_risks) + _OFFSETS[:, None]
+    log_prior = np.log(np.gradient(odds)) - 0.5 * ((odds - logit(1 - prior.value)) / prior.spread) ** 2
+    posterior = softmax((log_prior - np.logaddexp(0, np.where(held_wrong, -held, held)).sum(axis=1))[None])[0]
+    high, value, low = 1 - np.interp([0.05, 0.5, 0.95], np.cumsum(posterior) - posterior / 2, errors)
+    spread = float(logit(high) - logit(low)) / (2 * _Z)
+    return Estimate(float(value), float(low), 1.0 if high > 0.99 else float(high), spread, "labels")
+
+
+def sharpness_for(logits: np.ndarray, accuracy: float) -> float:
+    """The factor on the logits that makes the mean confidence equal to `accuracy`, as far as any can."""
+
+    def excess(log_factor: float) -> float:
+        return float(softmax(np.exp(log_factor) * logits).max(axis=1).mean()) - accuracy
+
+    least, most = -8.0, 8.0
+    if excess(least) >= 0 or excess(most) <= 0:
+        return float(np.exp(least if excess(least) >= 0 else most))
+    return float(np.exp(brentq(excess, least, most, xtol=1e-3)))
+
+
+def _log_odds(risks: np.ndarray) -> np.ndarray:
+    return logit(np.clip(risks, 0.005, 0.95))

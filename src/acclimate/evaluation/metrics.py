@@ -35,3 +35,9 @@ def score_labels(truth: Sequence[str], predicted: Sequence[str], classes: Collec
         hos = 2 * os_star * unk / (os_star + unk) if os_star + unk else 0.0
         scores |= {"os": scores["mean_class_accuracy"], "os_star": os_star, "unk": unk, "hos": hos}
     return scores
+
+
+def calibration_error(confidence: np.ndarray, correct: np.ndarray, n_bins: int = 10) -> float:
+    """The expected calibration error: the gap between confidence and accuracy, over bins of equal width."""
+    bins = np.minimum((confidence * n_bins).astype(int), n_bins - 1)
+    return float(np.abs(np.bincount(bins, confidence - correct)).sum() / len(bins))

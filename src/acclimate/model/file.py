@@ -36,6 +36,7 @@ class StoredModel:
     extra_backbone: Recipe | None = None  # its features follow the first backbone's
     weights: Weights | None = None  # of a fine-tuned backbone
     source_weights: Weights | None = None  # if the source has a fine-tuned backbone of its own
+    sharpness: float = 1.0  # the factor on the logits that calibrates them for the target
 
     @property
     def is_network(self) -> bool:

@@ -48,5 +48,8 @@ class Predictor(Part, kind="predictor"):
             scores[rows, labels[rows]] = best
         return scores
 
+    def logits(self, X: np.ndarray, *, source: bool = False) -> np.ndarray:
+        return self.head.logits(self.scores(X, source=source))
+
     def probabilities(self, X: np.ndarray, *, source: bool = False) -> np.ndarray:
-        return softmax(self.head.logits(self.scores(X, source=source)))
+        return softmax(self.logits(X, source=source))

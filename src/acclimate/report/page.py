@@ -1,36 +1,44 @@
-"""report.html: one file, with no script and nothing to fetch."""
+"""report.html: one file, with nothing to fetch. Also the summary that a notebook shows."""
 
 from typing import Any
 
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from acclimate.report.findings import findings, percent
+from acclimate.report import findings
 
-_LISTED = 20
+_CLASSES_IN_MATRIX = 100
 
 
-def render_report(summary: dict[str, Any], predictions: pd.DataFrame) -> str:
-    pages = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
-    pages.filters["percent"] = percent
-    confidence = predictions.groupby(predictions["label"].map(str))["confidence"].mean()
-    source, target = summary["source_counts"], summary["predicted_counts"]
-    classes = [
-        {
-            "name": name,
-            "n_source": source.get(name, 0),
-            "n_target": target.get(name, 0),
-            "source_share": source.get(name, 0) / max(summary["n_source"], 1),
-            "target_share": target.get(name, 0) / summary["n_target"],
-            "confidence": confidence.get(name),
-            "accuracy": summary.get("per_class_accuracy", {}).get(name),
-        }
-        for name in source | target
-    ]
-    return pages.get_template("report.html").render(
-        summary=summary,
-        findings=findings(summary),
-        classes=classes,
-        largest_share=max(max(row["source_share"], row["target_share"]) for row in classes),
-        least_sure=predictions.dropna(subset="confidence").nsmallest(_LISTED, "confidence").to_dict("records"),
+def render_report(summary: dict[str, Any], evidence: dict[str, Any], command: str | None, can_reject: bool) -> str:
+    if panel := evidence["panel"]:
+        asked = zip(panel["asked"], panel["choices"], strict=True)
+        items = [{"id": item.id, "picture": item.picture, "choices": choices} for item, choices in asked]
+        panel = {name: panel[name] for name in ("key", "classes", "given")}
+        panel |= {"items": items, "command": command, "rejects": can_reject}
+    shares = [share for row in evidence["classes"] for share in (row["source_share"], row["target_share"])]
+    return _render(
+        "report.html", summary, **evidence | {"panel": panel}, largest_share=max(shares), **_confusion(summary)
     )
+
+
+def render_card(summary: dict[str, Any]) -> str:
+    return _render("card.html", summary)
+
+
+def _confusion(summary: dict[str, Any]) -> dict[str, Any]:
+    names, counts = summary.get("confusion", {"labels": [], "counts": []}).values()
+    cells = [
+        {"true": i, "predicted": j, "count": count, "share": count / sum(row)}
+        for i, row in enumerate(counts)
+        for j, count in enumerate(row)
+        if count
+    ]
+    mistakes = sorted((cell for cell in cells if cell["true"] != cell["predicted"]), key=lambda cell: -cell["count"])
+    return {"scored_names": names, "cells": cells if len(names) <= _CLASSES_IN_MATRIX else [], "mistakes": mistakes[:8]}
+
+
+def _render(template: str, summary: dict[str, Any], **values: Any) -> str:
+    loader = PackageLoader(__package__, "templates")
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    pages.filters["percent"] = findings.percent
+    return pages.get_template(template).render(summary=summary, say=findings, **values)

@@ -25,7 +25,7 @@ def sensitivity(runs: pd.DataFrame, parameter: str, baseline: str) -> bytes:
         if len(fixed := own[(own["method"] == baseline) & (own["swept"] == "")]):
             axes.axhline(100 * fixed[metric].mean(), color="0.3", linestyle="--", label="no adaptation")
         axes.set(xlabel=_text(parameter), ylabel="HOS (%)" if metric == "hos" else "Accuracy (%)")
-        axes.set_title(_text(setting) if len(panels) > 1 else "")
+        axes.set_title(_text(setting).rpartition("/")[2] if len(panels) > 1 else "")
         axes.legend(frameon=False)
     return _png(figure)
 

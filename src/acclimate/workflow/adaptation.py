@@ -3,16 +3,22 @@
 import os
 import time
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
+from acclimate.data.read import label_files
 from acclimate.errors import InputError, check_choice
+from acclimate.evaluation.assessment import Guesses, assess
 from acclimate.methods.base import UNKNOWN_MODES, Method, check_number
 from acclimate.methods.table import make_method, method_name, set_known_params
+from acclimate.workflow.evidence import Evidence
 from acclimate.workflow.features import Runtime
 from acclimate.workflow.from_sources import adapt_from_sources
+from acclimate.workflow.rerun import Rerun
 from acclimate.workflow.result import Result, check_output_folder
 from acclimate.workflow.source_free import adapt_saved, saved_model_in
 from acclimate.workflow.summary import summarise
@@ -48,7 +54,7 @@ def adapt(
     backbone : a name from `acclimate backbones`, a Hugging Face id, a local folder or a torch module.
         The default is siglip-base, or the backbone that made a feature file given beside images.
     finetune : whether a deep method trains the backbone too. An interrupted run resumes from the cache.
-    labels : a few target labels for the fit: a table of id,label, a mapping, or one entry per item.
+    labels : a few target labels: a table of id,label (or a list of their Paths), a mapping, or one entry per item.
     unknown : "yes" rejects target items of classes that the source lacks.
     device, precision : where and in what arithmetic the backbone runs.
     seed : the method's `random_state`, which is 0 by default.
@@ -56,7 +62,7 @@ def adapt(
     """
     started = time.perf_counter()
     if out is not None:
-        check_output_folder(Path(out))
+        check_output_folder(Path(out), label_files(labels))
     estimator = _configure(method, params or {}, unknown, seed)
     runtime = Runtime(device, cache, progress)
     with warnings.catch_warnings(record=True) as caught:
@@ -69,10 +75,18 @@ def adapt(
             )
     fit.notes[:0] = sorted({str(warning.message) for warning in caught if issubclass(warning.category, UserWarning)})
 
-    predictions = fit.model.tabulate(fit.target, fit.Xt)
-    summary = summarise(fit, predictions) | {"findings": getattr(estimator, "findings_", [])}
+    logits = fit.model.stored.predictor.logits(fit.Xt)
+    guesses = Guesses(np.array([str(label) for label in fit.model.stored.classes]), logits)
+    assessment = assess(fit.Xs, fit.ys, fit.target.X, fit.target.of_kept(fit.given), guesses, fit.refit)
+    fit.model.stored = replace(fit.model.stored, sharpness=assessment.sharpness)
+    predictions = fit.model.tabulate(fit.target, logits)
+    summary = summarise(fit, assessment, predictions) | {"findings": getattr(estimator, "findings_", [])}
     summary["seconds"] = {"features": fit.feature_seconds, "fit": time.perf_counter() - started - fit.feature_seconds}
-    result = Result(predictions, summary, fit.model, estimator, fit.given, report)
+    evidence, rerun = (
+        Evidence(fit, assessment, predictions, summary),
+        Rerun(source, target, estimator, backbone, finetune),
+    )
+    result = Result(predictions, summary, fit.model, estimator, evidence, rerun, label_files(labels), report)
     if out is not None:
         result.save(out)
     return result

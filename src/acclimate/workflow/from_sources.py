@@ -57,7 +57,8 @@ def adapt_from_sources(
     if finetune and network:
         images = [image for rows in [*source_rows, target_rows] for image in rows.images]
         finetuning = training.Finetuning(network, images)
-    training.fit(estimator, (X, np.concatenate([ys, yt]), sample_domain), runtime, finetuning, names)
+    inputs = X, np.concatenate([ys, yt]), sample_domain
+    training.fit(estimator, inputs, runtime, finetuning, names)
     if finetuning:
         network = training.tuned_backbone(estimator, finetuning.backbone)
         Xt = featurise([target_rows.readable()], network, runtime)[0].X
@@ -78,10 +79,10 @@ def adapt_from_sources(
     notes = []
     if network and backbone is None and any(d.features is not None and not d.made_by for d in domains):
         notes.append(f"The feature files are taken to come from {network.recipe.name}, like the images' features.")
-    model = Model(stored, runtime, network)
-    return Fit(
-        model, source_rows, target_rows, Xt, given, unadapted if comparable else None, notes, featurised - started
-    )
+    # Training end to end twice more would cost too much for a narrower interval.
+    refit = training.refitter(estimator, inputs, names) if any(given) and not finetuning else None
+    model, baseline = Model(stored, runtime, network), unadapted if comparable else None
+    return Fit(model, source_rows, target_rows, Xt, given, baseline, refit, notes, featurised - started)
 
 
 def _check_labels(estimator: Method, sources: list[Domain], classes: set[str], given: list[str]) -> None:

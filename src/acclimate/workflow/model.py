@@ -16,6 +16,7 @@ from acclimate.data.read import read_domain
 from acclimate.errors import InputError, check_choice
 from acclimate.files import write_files
 from acclimate.model.file import StoredModel, model_bytes, read_model
+from acclimate.numerics.rows import softmax
 from acclimate.workflow.features import Features, Runtime, check_made_by, featurise, in_column_order, recipe_of
 
 
@@ -35,16 +36,22 @@ class Model:
 
     def predict(self, items: Any) -> np.ndarray:
         """A label for each item. A rejected item is "unknown", or -1 among numbers."""
-        return self.classes[self.predict_proba(items).argmax(axis=1)]
+        features, X = self.featurise(items)
+        _whole(features)
+        return self.classes[self.stored.predictor.logits(X).argmax(axis=1)]
 
     def predict_proba(self, items: Any) -> np.ndarray:
         features, X = self.featurise(items)
         _whole(features)
-        return self.stored.predictor.probabilities(X)
+        return self.probabilities(X)
 
     def predict_table(self, items: Any) -> pd.DataFrame:
-        """The rows of predictions.csv: `id`, `label`, `confidence`, and a `note` on unreadable images."""
-        return self.tabulate(*self.featurise(items))
+        """The rows of predictions.csv: `id`, `label`, `confidence`, a `note`, and the `second` choice."""
+        features, X = self.featurise(items)
+        return self.tabulate(features, self.stored.predictor.logits(X))
+
+    def probabilities(self, X: np.ndarray) -> np.ndarray:
+        return softmax(self.stored.sharpness * self.stored.predictor.logits(X))
 
     def embed(self, items: Any, domain: str = "target") -> np.ndarray:
         """The learned representation of each item. `domain` says whether they are like the source or the target."""
@@ -62,14 +69,19 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         write_files({Path(path): model_bytes(self.stored, Path(path).parent)})
 
-    def tabulate(self, features: Features, X: np.ndarray) -> pd.DataFrame:
-        probabilities = self.stored.predictor.probabilities(X)
-        ids = features.domain.ids
-        labels, confidence = np.full(len(ids), "", dtype=object), np.full(len(ids), np.nan)
-        labels[features.kept] = np.array(self.stored.classes, dtype=object)[probabilities.argmax(axis=1)]
-        confidence[features.kept] = probabilities.max(axis=1).round(4)
+    def tabulate(self, features: Features, logits: np.ndarray) -> pd.DataFrame:
+        ids, each = features.domain.ids, np.arange(len(logits))
+        probabilities, best = softmax(self.stored.sharpness * logits), logits.argmax(axis=1)
+        others = np.where(np.arange(logits.shape[1]) == best[:, None], -np.inf, logits)
+        columns = []
+        for choice, possible in ((best, each), (others.argmax(axis=1), np.flatnonzero(others.max(axis=1) > -np.inf))):
+            labels, confidence = np.full(len(ids), "", dtype=object), np.full(len(ids), np.nan)
+            labels[features.kept[possible]] = np.array(self.stored.classes, dtype=object)[choice[possible]]
+            confidence[features.kept[possible]] = probabilities[each, choice][possible].round(4)
+            columns += [labels.tolist(), confidence]
         notes = [features.skipped.get(item, "") for item in range(len(ids))]
-        return pd.DataFrame({"id": ids, "label": labels.tolist(), "confidence": confidence, "note": notes})
+        names = "id", "label", "confidence", "note", "second", "second_confidence"
+        return pd.DataFrame(dict(zip(names, [ids, *columns[:2], notes, *columns[2:]], strict=True)))
 
     def featurise(self, items: Any, role: str = "target") -> tuple[Features, np.ndarray]:
         """The items, and their rows as the predictor takes them."""

@@ -1,21 +1,24 @@
 """What `adapt` returns, and the folder of files that it becomes."""
 
+import itertools
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from acclimate.data.tables import as_csv, read_label_table
 from acclimate.errors import InputError
-from acclimate.evaluation.suggest import labelling_order
 from acclimate.files import write_files
 from acclimate.methods.base import Method
 from acclimate.model.file import model_bytes
+from acclimate.report.findings import findings
+from acclimate.report.page import render_card, render_report
+from acclimate.workflow.evidence import Evidence
 from acclimate.workflow.model import Model
+from acclimate.workflow.rerun import Rerun
 
 SUMMARY, PREDICTIONS, MODEL, REPORT, TO_LABEL = OUTPUTS = (
     "summary.json",
@@ -26,12 +29,12 @@ SUMMARY, PREDICTIONS, MODEL, REPORT, TO_LABEL = OUTPUTS = (
 )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """
     Attributes
     ----------
-    predictions : a row for each target item, with `id`, `label`, `confidence` and `note`.
+    predictions : a row for each target item, with `id`, `label`, `confidence`, `note` and the `second` choice.
     summary : the content of summary.json.
     model : classifies new images or rows.
     estimator : the fitted scikit-learn estimator, with its diagnostics.
@@ -41,13 +44,21 @@ class Result:
     summary: dict[str, Any]
     model: Model
     estimator: Method
-    _given: list[str] = field(repr=False)
-    _report: bool = field(repr=False)
+    _evidence: Evidence
+    _rerun: Rerun
+    _label_files: list[Path]
+    _report: bool
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{heading:<10} {text}" for heading, text in findings(self.summary))
+
+    def _repr_html_(self) -> str:
+        return render_card(self.summary)
 
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Write the outputs, replacing an earlier run's only once all are ready. Returns their paths."""
         folder = Path(folder)
-        check_output_folder(folder)
+        check_output_folder(folder, self._label_files)
         # The summary goes first: it is what marks the folder as ours.
         contents = {
             SUMMARY: json.dumps(self.summary, indent=2).encode() + b"\n",
@@ -55,24 +66,26 @@ class Result:
             MODEL: model_bytes(self.model.stored, folder),
         }
         if self._report:
-            from acclimate.report.page import render_report
-
-            contents[REPORT] = render_report(self.summary, self.predictions).encode(errors="replace")
-        if not _holds_users_labels(folder / TO_LABEL):
-            contents[TO_LABEL] = as_csv(self._to_label())
+            can_reject = self.estimator.can_reject or not self._rerun.takes_labels
+            page = render_report(self.summary, self._evidence.gather(), self._rerun.command(folder), can_reject)
+            contents[REPORT] = page.encode(errors="replace")
+        target, rows = self._evidence.fit.target, self._evidence.assessment.to_label
+        names = itertools.chain([TO_LABEL], (f"to-label-{number}.csv" for number in itertools.count(2)))
+        free = next(name for name in names if not _holds_users_labels(folder / name))
+        contents[free] = as_csv(pd.DataFrame({"id": target.of_kept(target.domain.ids)[rows], "label": ""}))
         write_files({folder / name: content for name, content in contents.items()})
         if not self._report:
             (folder / REPORT).unlink(missing_ok=True)  # It would describe an earlier run.
         return [folder / name for name in contents]
 
-    def _to_label(self) -> pd.DataFrame:
-        rows = self.predictions[(np.array(self._given) == "") & self.predictions["confidence"].notna()]
-        order = labelling_order(rows["label"].to_numpy(dtype=str), rows["confidence"].to_numpy())
-        return rows.iloc[order][["id"]].assign(label="")
 
-
-def check_output_folder(folder: Path) -> None:
-    """Outputs may replace only those of an earlier run."""
+def check_output_folder(folder: Path, label_files: list[Path]) -> None:
+    """Outputs may replace only those of an earlier run, and never the user's labels."""
+    for path in label_files:
+        if path.resolve() in [(folder / name).resolve() for name in OUTPUTS if name != TO_LABEL]:
+            raise InputError(
+                f"The labels {path} would be replaced by the results. Rename the file, such as to labels.csv."
+            )
     existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder. Choose another --out.")

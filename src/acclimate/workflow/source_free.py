@@ -48,7 +48,7 @@ def adapt_saved(
 
     estimator.adapt_saved(saved.stored, Xt, session_for(estimator, runtime, finetuning))
     fitted = estimator.stored()
-    stored = replace(saved.stored, **{name: getattr(fitted, name) for name in _TRAINED})
+    stored = replace(saved.stored, **{name: getattr(fitted, name) for name in _TRAINED}, sharpness=1.0)
     network = saved.supplied
     if finetuning:
         network = tuned_backbone(estimator, finetuning.backbone)
@@ -58,4 +58,4 @@ def adapt_saved(
         return np.array(stored.classes, dtype=str)[saved.stored.predictor.scores(rows.X).argmax(axis=1)]
 
     given = [""] * len(rows.domain.ids)
-    return Fit(Model(stored, runtime, network), [], rows, Xt, given, unadapted, [], featurised - started)
+    return Fit(Model(stored, runtime, network), [], rows, Xt, given, unadapted, None, [], featurised - started)

@@ -11,18 +11,18 @@ from acclimate import __version__
 from acclimate.data.domain import UNKNOWN
 from acclimate.data.read import true_labels
 from acclimate.errors import some
-from acclimate.evaluation.estimate import estimate_accuracy
+from acclimate.evaluation import problems
+from acclimate.evaluation.assessment import Assessment
 from acclimate.evaluation.metrics import score_labels
 from acclimate.workflow.fit import Fit
 
+_LISTED = 100
 
-def summarise(fit: Fit, predictions: pd.DataFrame) -> dict[str, Any]:
-    model, sources, target, given, notes = fit.model.stored, fit.sources, fit.target, fit.given, fit.notes
-    Xs = sources[0].X if len(sources) == 1 else np.vstack([rows.X for rows in sources] or [target.X[:0]])
-    ys = np.concatenate([rows.of_kept(rows.domain.labels) for rows in sources] or [np.array([], dtype=str)])
+
+def summarise(fit: Fit, assessment: Assessment, predictions: pd.DataFrame) -> dict[str, Any]:
+    model, sources, target, ys, notes = fit.model.stored, fit.sources, fit.target, fit.ys, fit.notes
     predicted = target.of_kept([str(label) for label in predictions["label"]])
-    unlabelled = target.of_kept(given) == ""
-    judged = unlabelled & (np.isin(predicted, ys) | (predicted != UNKNOWN))
+    unlabelled, estimate = target.of_kept(fit.given) == "", assessment.estimate
     everything = [*sources, target]
     classes = sorted((label for label in model.classes if label != UNKNOWN), key=lambda v: (str(type(v)), v))
     summary: dict[str, Any] = {
@@ -34,7 +34,7 @@ def summarise(fit: Fit, predictions: pd.DataFrame) -> dict[str, Any]:
         "sources": [rows.domain.name for rows in sources],
         "target": target.domain.name,
         "classes": classes,
-        "n_source": len(Xs),
+        "n_source": len(ys),
         "n_target": len(target.X),
         "n_labelled": int(np.sum(~unlabelled)),
         "n_unknown": int(np.sum(predicted == UNKNOWN)),
@@ -47,7 +47,13 @@ def summarise(fit: Fit, predictions: pd.DataFrame) -> dict[str, Any]:
         ],
         "source_counts": dict(sorted(Counter(ys.tolist()).items())),
         "predicted_counts": dict(sorted(Counter(predicted.tolist()).items())),
-        "estimated_accuracy": estimate_accuracy(Xs, ys, target.X[judged], predicted[judged]),
+        "estimated_accuracy": {"value": estimate.value, "low": estimate.low, "high": estimate.high},
+        "estimate_basis": estimate.basis,
+        "shift": assessment.survey.shift,
+        "absent_classes": problems.absent_classes(
+            list(map(str, classes)), predicted, predictions["confidence"].to_numpy()[target.kept]
+        ),
+        **_faults(fit, assessment),
         "notes": notes,
     }
 
@@ -56,8 +62,8 @@ def summarise(fit: Fit, predictions: pd.DataFrame) -> dict[str, Any]:
     scored = unlabelled & (truth != "")
     if scored.any():
         summary |= score_labels(truth[scored].tolist(), predicted[scored].tolist(), names)
-        if fit.unadapted:
-            baseline = fit.unadapted()[scored]
+        if fit.unadapted is not None:
+            baseline = fit.unadapted[scored]
             summary["baseline_accuracy"] = score_labels(truth[scored].tolist(), baseline.tolist(), names)["accuracy"]
     elif any(target.domain.labels) and not any(truth):
         kind = "subfolders" if target.domain.is_folder else "labels"
@@ -69,6 +75,23 @@ def summarise(fit: Fit, predictions: pd.DataFrame) -> dict[str, Any]:
         notes.append(f"The target labels add classes that the source lacks: {some(new)}.")
     notes += [note for rows in everything for note in rows.domain.notes]
     return summary
+
+
+def _faults(fit: Fit, assessment: Assessment) -> dict[str, Any]:
+    def named(row: int) -> dict[str, str]:
+        rows, item = fit.locate(row)
+        return {"input": rows.domain.name, "id": rows.domain.ids[item]}
+
+    groups, suspects = problems.duplicates(fit.Xs, fit.target.X), problems.suspect_labels(assessment.survey)
+    return {
+        "n_duplicates": sum(len(group) - 1 for group in groups),
+        "n_leaked": sum(int(np.sum(group >= len(fit.ys))) for group in groups if group[0] < len(fit.ys)),
+        "duplicates": [[*map(named, group[:_LISTED])] for group in groups[:_LISTED]],
+        "n_suspect_labels": len(suspects),
+        "suspect_labels": [
+            named(row) | {"label": str(fit.ys[row]), "looks_like": other} for row, other in suspects[:_LISTED]
+        ],
+    }
 
 
 def _short_name(name: str, kind: str) -> str:

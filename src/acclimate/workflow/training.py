@@ -1,11 +1,13 @@
 """Fit a method on featurised domains. End-to-end training also changes the backbones."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from acclimate.backbones.base import Backbone
 from acclimate.backbones.cache import cache_folder
@@ -14,10 +16,12 @@ from acclimate.backbones.tuned import Tuned
 from acclimate.data.domain import UNKNOWN, Domain
 from acclimate.data.images import ImageItem
 from acclimate.errors import InputError
+from acclimate.evaluation.assessment import Guesses, Refit
 from acclimate.methods.auto import AutoAdapt
 from acclimate.methods.base import Method
 from acclimate.methods.deep.base import DeepMethod, Session
 from acclimate.methods.table import METHODS, method_name
+from acclimate.methods.task import without_padding
 from acclimate.workflow.features import Runtime
 
 
@@ -50,6 +54,23 @@ def fit(
         estimator.fit_with_names(names, *inputs)
     else:
         estimator.fit(*inputs)
+
+
+def refitter(estimator: Method, inputs: tuple[Any, Any, Any], names: dict[str, np.ndarray]) -> Refit:
+    """`inputs` are those of the estimator's own fit, with labels as text."""
+    X, y, domains = inputs
+    n_source = int(np.sum(domains >= 0))
+
+    def refit(given: np.ndarray, rows: np.ndarray) -> Guesses | None:
+        again = clone(estimator)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                fit(again, (X, np.concatenate([y[:n_source], given]), domains), Runtime(cache=False), None, names)
+        except InputError:  # Some methods cannot do with fewer labels.
+            return None
+        return Guesses(again.classes_, again.predictor_.logits(without_padding(X[n_source + rows], "target")))
+
+    return refit
 
 
 def read_names(estimator: Method, backbone: str, classes: Iterable[str], runtime: Runtime) -> dict[str, np.ndarray]:

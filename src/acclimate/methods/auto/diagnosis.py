@@ -16,7 +16,7 @@ class Kind(Enum):
     """Each value is what the summary says."""
 
     EVEN = "The target seems to hold all classes in similar numbers, so they were balanced."
-    UNEVEN = "The target's classes are uneven, or were already well sorted, so labels were changed only where two passes agreed."
+    UNEVEN = "The classes are uneven, or were well sorted already, so labels changed only where two passes agreed."
     UNSHIFTED = "The target looks like the source, so the unadapted classifier was kept."
     AMBIGUOUS = (
         "The shift is larger than the differences between classes, and the classes seem uneven. Adapting could do "

@@ -23,6 +23,7 @@ from acclimate.numerics.rows import column_means, softmax
 
 _LARGE_CLASS = 50  # rows
 _MANY_CLASSES = 10
+_WORTH_A_HINT = 0.2
 _NAME_WEIGHT = 0.7
 _LEAST_NAME_ACCURACY = 0.5  # of the way from guessing to perfect
 _ANCHOR_AT_THE_END = 0.15  # keeps a sure row of a rare class from following its neighbours
@@ -161,6 +162,11 @@ class AutoAdapt(Representation):
             return None
         unknowns = find_unknowns(rows, graph, task.unknown)
         if not (self.unknown == "yes" or unknowns.evident) or unknowns.rejected.all():
+            if self.unknown == "auto" and unknowns.strange_share >= _WORTH_A_HINT:
+                self.findings_.append(
+                    f"{unknowns.strange_share:.0%} of the target fits no class well, which the shift may explain. "
+                    "If it may hold classes that the source lacks, pass --unknown yes."
+                )
             return None
         self.findings_.append(
             f"{unknowns.rejected.sum()} target items fit no class of the source, and were set aside as unknown."

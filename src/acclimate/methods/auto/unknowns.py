@@ -26,6 +26,7 @@ _LEAST_ROWS, _LEAST_SHARE, _LEAST_COSINE, _MOST_NEXT_BEST = 50, 0.05, 0.45, 0.35
 class Unknowns:
     rejected: np.ndarray
     evident: bool  # whether the target itself shows that it has unknown classes
+    strange_share: float  # of rows that fit their best class little better than a good row fits its next best
     head: MappedHead  # its best score is a row's log odds of being known
 
 
@@ -85,7 +86,7 @@ def find_unknowns(rows: Rows, graph: Graph, unknown: int | None) -> Unknowns:
         rejected = np.where(rows.given >= 0, rows.given == unknown, fit.cosines < fit.threshold)
         trusted = np.where(rejected, -1, np.where(given >= 0, given, classes[fit.labels.clip(max=len(classes) - 1)]))
     head = MappedHead(steps, LinearHead(_EDGE * means.T, np.full(len(classes), -_EDGE * fit.threshold)))
-    return Unknowns(rejected, _evident(fits[0], fits[-1]), head)
+    return Unknowns(rejected, _evident(fits[0], fits[-1]), min(float(fit.strange.mean()) for fit in fits[:2]), head)
 
 
 def _evident(first: _Fit, last: _Fit) -> bool:

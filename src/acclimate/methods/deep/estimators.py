@@ -149,7 +149,7 @@ class SWD(MCD):
 
     plan = "swd"
 
-    weight: float = 2.0
+    weight: float = 0.5
     n_directions: int = 128
 
 

@@ -115,7 +115,8 @@ class DSNE(OneEncoder, name="dsne"):
     def all_losses(self, batch: Batch) -> Losses:
         (zs, zt), ys, yt = self.encoder(batch.inputs).chunk(2), batch.labels["source"], batch.labels["labelled"]
         classification = F.cross_entropy(self.classifier(zs), ys) + F.cross_entropy(self.classifier(zt), yt)
-        weight = self.method.weight
+        # At their own length, the features' squared distances would be hundreds of times the margin and the other loss.
+        zs, zt, weight = F.normalize(zs), F.normalize(zt), self.method.weight
         return {
             "classification": (1 - weight) * classification,
             "margin": weight * losses.neighbourhood_margin(zs, ys, zt, yt),
