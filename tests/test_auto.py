@@ -9,6 +9,9 @@ from scipy import linalg
 
 import acclimate
 from acclimate.backbones import names
+from acclimate.bench.datasets import Rows
+from acclimate.bench.splits import draw_split
+from acclimate.bench.suite import Setting
 from acclimate.methods.auto.diagnosis import Kind
 from acclimate.numerics.neighbours import nearest_others
 from acclimate.numerics.rows import softmax, unit_rows
@@ -52,7 +55,7 @@ def fit(*domains, **params):
     return acclimate.AutoAdapt(**params).fit(*acclimate.stack(*domains))
 
 
-@pytest.mark.parametrize("shift, rows, kind", [(7, 240, Kind.EVEN), (1, 80, Kind.UNEVEN), (0, 240, Kind.UNSHIFTED)])
+@pytest.mark.parametrize("shift, rows, kind", [(7, 240, Kind.EVEN), (1, 80, Kind.SORTED), (0, 240, Kind.UNSHIFTED)])
 def test_it_says_what_it_found(shift, rows, kind):
     Xs, ys, Xt, yt = shifted_blobs(n_classes=6, per_class=40, shift=shift)
     result = acclimate.adapt((Xs, ys), (Xt[:rows], yt[:rows]))
@@ -137,6 +140,15 @@ def test_accuracy_on_real_features(data, backbone, tasks, baseline, goal):
     summaries = [acclimate.adapt(*(data / "features" / backbone / f"{d}.npz" for d in task)).summary for task in tasks]
     assert 100 * np.mean([s["baseline_accuracy"] for s in summaries]) == pytest.approx(baseline, abs=0.2)
     assert 100 * np.mean([s["accuracy"] for s in summaries]) >= goal
+
+
+def test_a_long_tailed_target_far_from_the_source_is_not_taken_for_even(data):
+    source, target = (np.load(data / f"features/dinov2-small/pacs-{name}.npz") for name in ("sketch", "photo"))
+    rows = [Rows(file["X"].astype(np.float32), file["y"]) for file in (source, target)]
+    for seed in range(3):
+        tail = draw_split(*rows, Setting(mix="long-tail"), None, seed).target
+        summary = acclimate.adapt((source["X"], source["y"]), (tail.X, tail.y)).summary
+        assert "balanced" not in summary["findings"][-1] and summary["accuracy"] > summary["baseline_accuracy"] - 0.02
 
 
 def test_no_class_is_lost_when_a_hard_target_has_only_two(data):

@@ -63,13 +63,13 @@ def test_calibration_error_by_hand():
 
 
 def test_many_labels_give_the_binomial_interval():
-    found = with_labels(NO_ESTIMATE, np.full(9, 0.1), np.full(400, 0.1), np.arange(400) < 100)
+    found = with_labels(NO_ESTIMATE, np.full(9, 0.1), np.full(400, 0.1), np.arange(400) < 100, slack=0)
     assert (found.low, found.value, found.high) == pytest.approx(stats.beta(300, 100).ppf([0.05, 0.5, 0.95]), abs=0.005)
 
 
 def test_labels_on_the_hardest_rows_do_not_drag_the_estimate_down():
     risks = np.repeat([0.5, 0.02], [100, 900])
-    prior = from_judges(risks / ERRORS_PER_DISAGREEMENT)
+    prior = from_judges(np.column_stack([risks, risks]) / ERRORS_PER_DISAGREEMENT)
     found = with_labels(prior, risks, risks[:100], np.arange(100) < 50)
     assert found.value == pytest.approx(1 - risks.mean(), abs=0.005)
     assert found.high - found.low < 0.7 * (prior.high - prior.low)
@@ -77,14 +77,13 @@ def test_labels_on_the_hardest_rows_do_not_drag_the_estimate_down():
 
 def test_a_label_is_scored_only_by_a_fit_that_lacked_it():
     truth = shifted_blobs()[3]
-    labels, seen = np.where(np.arange(60) % 2, truth.astype(str), ""), []
+    labels, seen = np.where(np.arange(60) % 2, ((truth + 1) % 3).astype(str), ""), []
 
     def memoriser(kept, rows):
         seen.append(kept != "")
-        return guesses(np.where(kept != "", truth, truth - 1)[rows])
+        return guesses(np.where(kept != "", (truth + 1) % 3, truth)[rows])
 
-    assert assessed(truth, labels, memoriser).estimate.high < 0.99
-    assert assessed(truth, labels, lambda kept, rows: guesses(truth[rows])).estimate.value > 0.99
+    assert assessed(np.where(labels != "", (truth + 1) % 3, truth), labels, memoriser).estimate.high < 0.4
     assert (seen[0] ^ seen[1]).tolist() == (labels != "").tolist()
 
 

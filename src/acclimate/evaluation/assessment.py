@@ -72,7 +72,7 @@ def _judge(view: Survey, guesses: Guesses, labels: np.ndarray) -> tuple[Estimate
     found = estimate.from_judges(disagreement[judged]) if len(view.source) else NO_ESTIMATE
     sharpness = estimate.sharpness_for(guesses.logits[judged], found.value) if judged.any() else 1.0
     doubt = 1 - softmax(sharpness * guesses.logits).max(axis=1)
-    judges = np.minimum(estimate.ERRORS_PER_DISAGREEMENT * disagreement, 1)
+    judges = np.minimum(estimate.ERRORS_PER_DISAGREEMENT * disagreement @ [1 / 3, 2 / 3], 1)
     return found, _JUDGES_SHARE_OF_RISK * judges + (1 - _JUDGES_SHARE_OF_RISK) * doubt, judged
 
 

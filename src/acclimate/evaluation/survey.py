@@ -12,6 +12,7 @@ from acclimate.numerics.self_training import Discriminant, whitening
 
 _SOURCE_ROWS, _TARGET_ROWS, _LABELLED_ROWS = 5000, 3000, 1000
 _COMPONENTS, _NEIGHBOURS, _SHRINKAGE = 128, 10, 0.5
+_ROWS_A_CLASS = 4
 
 
 @dataclass(frozen=True)
@@ -27,19 +28,22 @@ class Survey:
     shift: float | None  # the distance between the domains' means, over the typical one between two classes' means
 
     def disagreement(self, predicted: np.ndarray, given: np.ndarray) -> np.ndarray:
-        """For each sampled target row, the share of three judges that give it another label than `predicted`.
+        """For each sampled target row, whether two kinds of judge give it another label than `predicted`.
 
-        They are the nearest labelled row, the nearest class mean, and the label predicted for the nearest target
-        row. The first two never learn from guesses, so self-training cannot flatter them.
+        The first column is for the label predicted for its nearest target row. The second is the share of two
+        classifiers, the nearest labelled row and the nearest class mean, which never learn from guesses.
         """
         labelled = given != ""
         Z, y = np.vstack([self.Zs, self.Zt[labelled]]), np.concatenate([self.ys, given[labelled]])
-        votes = [predicted[nearest_others(self.graph.rows, 1)[0][:, 0]] if len(predicted) > 1 else predicted]
+        by_source = np.zeros(len(predicted))
         if len(y):
             classes, codes = np.unique(y, return_inverse=True)
             means = unit_rows(class_means(Z, codes, len(classes))[0])
-            votes += [y[nearest(self.Zt, Z, 1)[0][:, 0]], classes[(self.Zt @ means.T).argmax(axis=1)]]
-        return np.mean([vote != predicted for vote in votes], axis=0)
+            votes = y[nearest(self.Zt, Z, 1)[0][:, 0]], classes[(self.Zt @ means.T).argmax(axis=1)]
+            by_source = np.mean([vote != predicted for vote in votes], axis=0)
+        if len(predicted) < _ROWS_A_CLASS * len(set(predicted)):  # A row's neighbour is then seldom of its class.
+            return np.column_stack([by_source, by_source])
+        return np.column_stack([predicted[nearest_others(self.graph.rows, 1)[0][:, 0]] != predicted, by_source])
 
 
 def survey(Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray, predicted: np.ndarray, given: np.ndarray) -> Survey:

@@ -96,7 +96,7 @@ class Method(ClassifierMixin, BaseEstimator):
 
     def keep_labels(self, X: np.ndarray, labels: Any) -> None:
         """Make these target rows, wherever they turn up, get these labels."""
-        known = KnownRows.of(X, np.searchsorted(self.classes_, labels)) if len(X) else None
+        known = KnownRows.of(X, np.searchsorted(self.classes_, np.asarray(labels))) if len(X) else None
         self.predictor_: Predictor = replace(self.predictor_, known=known)
 
     def predict(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> np.ndarray:
@@ -162,7 +162,7 @@ class Method(ClassifierMixin, BaseEstimator):
 
     def _add_unknown_class(self) -> int:
         """Returns its place among the classes."""
-        self.classes_ = with_unknown(self.classes_)
+        self.classes_: np.ndarray = with_unknown(self.classes_)
         return int(np.searchsorted(self.classes_, unknown_label(self.classes_)))
 
     def _rejects(self) -> bool:

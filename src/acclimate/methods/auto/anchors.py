@@ -21,7 +21,7 @@ def name_logits(task: Task, name_vectors: np.ndarray) -> tuple[np.ndarray, float
 
     Names that say nothing about the source get a sharpness near 0. A class with no vector gets a row's mean logit.
     """
-    has_name, names = name_vectors.any(axis=1), unit_rows(name_vectors)
+    has_name, names = np.abs(name_vectors).sum(axis=1) > 0, unit_rows(name_vectors)
     scored = has_name[task.ys]
     source, target = (unit_rows(X) @ names.T for X in (task.Xs[scored], task.Xt))
     source, target = ((S - S[:, has_name].mean(axis=1, keepdims=True)) * has_name for S in (source, target))

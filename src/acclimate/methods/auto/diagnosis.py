@@ -9,17 +9,19 @@ from acclimate.methods.auto.passes import Outcome
 from acclimate.methods.auto.space import Graph, Rows
 from acclimate.numerics.rows import class_means
 
-LEAST_ROWS_A_CLASS = 5
+LEAST_ROWS_A_CLASS, MANY_CLASSES = 5, 10
+_TIDY = 0.1  # the share of neighbours with another label
 
 
 class Kind(Enum):
     """Each value is what the summary says."""
 
     EVEN = "The target seems to hold all classes in similar numbers, so they were balanced."
-    UNEVEN = "The classes are uneven, or were well sorted already, so labels changed only where two passes agreed."
+    UNEVEN = "The target's classes may be uneven, so labels were changed only where two passes agreed."
+    SORTED = "The unadapted classifier already follows the target's natural groups, so it was kept."
     UNSHIFTED = "The target looks like the source, so the unadapted classifier was kept."
     AMBIGUOUS = (
-        "The shift is larger than the differences between classes, and the classes seem uneven. Adapting could do "
+        "The shift is larger than the differences between classes, and the classes may be uneven. Adapting could do "
         "harm, so the unadapted classifier was kept. Give a few --labels, or --param mix=even if the classes are even."
     )
 
@@ -42,12 +44,17 @@ def diagnose(rows: Rows, graph: Graph, cautious: Outcome, even: Outcome, likenes
     natural = cut <= 1.1 * cautious_cut + 0.01 and cut_of_a_class <= 1.7 * cut + 0.01 and unadapted_cut <= 0.5
     plainly_even = second >= 0.9 and cut <= 0.02
     tidier = cut < 0.65 * unadapted_cut  # If not, there is little to gain by the risk.
-    if nt >= LEAST_ROWS_A_CLASS * n_classes and likeness >= 0.25 and tidier and ((filled and natural) or plainly_even):
-        return Kind.EVEN
-
     means, counts = class_means(rows.Xs, rows.ys, rows.anchor.shape[1])
-    far = shift > means[counts > 0].var(axis=0).sum() and unadapted_cut > 0.1
-    return Kind.AMBIGUOUS if far and first < 0.7 and not has_labels else Kind.UNEVEN
+    spread = means[counts > 0].var(axis=0).sum()
+    far = shift > spread and unadapted_cut > _TIDY
+    likely_even = filled and natural and (n_classes >= MANY_CLASSES or not far)
+    if nt >= LEAST_ROWS_A_CLASS * n_classes and likeness >= 0.25 and tidier and (likely_even or plainly_even):
+        return Kind.EVEN
+    if has_labels:
+        return Kind.UNEVEN
+    if unadapted_cut <= _TIDY and cautious_cut >= 0.85 * unadapted_cut:
+        return Kind.SORTED
+    return Kind.AMBIGUOUS if far and (first < 0.7 or shift > 2 * spread) else Kind.UNEVEN
 
 
 def classes_in_effect(labels: np.ndarray) -> float:

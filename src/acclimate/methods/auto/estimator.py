@@ -8,7 +8,7 @@ import numpy as np
 
 from acclimate.errors import check_choice
 from acclimate.methods.auto import anchors, space
-from acclimate.methods.auto.diagnosis import LEAST_ROWS_A_CLASS, Kind, classes_in_effect, diagnose
+from acclimate.methods.auto.diagnosis import LEAST_ROWS_A_CLASS, MANY_CLASSES, Kind, classes_in_effect, diagnose
 from acclimate.methods.auto.passes import Outcome, Pass, estimated_shift, renamed, self_train
 from acclimate.methods.auto.sources import useless_sources
 from acclimate.methods.auto.space import Graph, Rows
@@ -22,7 +22,6 @@ from acclimate.model.steps import Standardise
 from acclimate.numerics.rows import column_means, softmax
 
 _LARGE_CLASS = 50  # rows
-_MANY_CLASSES = 10
 _WORTH_A_HINT = 0.2
 _NAME_WEIGHT = 0.7
 _LEAST_NAME_ACCURACY = 0.5  # of the way from guessing to perfect
@@ -107,10 +106,10 @@ class AutoAdapt(Representation):
             head = self._rejecting(head, unknowns, task)
         labels = head.pool_probabilities.argmax(axis=1)
         self.class_shares_, self.n_iter_ = np.bincount(labels, minlength=len(self.classes_)) / len(Xt), self.max_iter
-        # The head takes the target's rows, so the source's are moved to them; both are centred for comparing.
+        # `transform` centres each domain, so that their rows can be compared; the head takes them as the target's.
         centre = column_means(Xs) + outcome.shift
-        head = MappedHead([Standardise(-centre)], head)
-        return Predictor([*steps, Standardise(centre - outcome.shift)], [*steps, Standardise(centre)], head)
+        moved = MappedHead([Standardise(-centre)], head)
+        return Predictor([*steps, Standardise(centre - outcome.shift)], [*steps, Standardise(centre)], moved)
 
     def _classify(self, rows: Rows, graph: Graph, task: Task) -> Outcome:
         strength, shared = self.smoothing, (self.balance, self.shrinkage, task.unknown)
@@ -134,7 +133,7 @@ class AutoAdapt(Representation):
             ]
         probabilities[rows.given >= 0] = first.probabilities[rows.given >= 0]
         # Among few classes, a small error in the mix moves the mean far.
-        centred = kind is Kind.EVEN and task.n_classes >= _MANY_CLASSES
+        centred = kind is Kind.EVEN and task.n_classes >= MANY_CLASSES
         shift = second.shift if centred else estimated_shift(rows, probabilities)
 
         steps, lifted = space.lift(rows, shift)
