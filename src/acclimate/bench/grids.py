@@ -17,7 +17,7 @@ def grids(suite: Suite, runs: pd.DataFrame) -> list[str]:
     for name, own in runs.groupby("name", sort=False):
         setting, groups = suite.settings[own["setting"].iloc[0]], list(own["group"].unique())
         metric = "hos" if "hos" in own and own["hos"].notna().any() else "accuracy"
-        means = own.groupby(["method", "group"], sort=False)[metric].mean(skipna=False)
+        means = own.groupby(["method", "group"], sort=False)[metric].agg(pd.Series.mean, skipna=False)
         lines = {m + " (no adaptation)" * (m == BASELINE): means[m].map(percent) for m in own["method"].unique()}
         if setting.goals:
             lines["Goal"] = pd.Series(setting.goals).map("{:g}".format)

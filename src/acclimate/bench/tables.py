@@ -63,7 +63,9 @@ def _summarise(runs: pd.DataFrame) -> pd.DataFrame:
     A mean that would leave out a collapsed run is missing too.
     """
     metrics = [name for name in _HEADINGS if name in runs]
-    by_seed = runs.groupby([*_ROW, "seed"], sort=False)[metrics].mean(skipna=False).groupby(_ROW, sort=False)
+    by_seed = (
+        runs.groupby([*_ROW, "seed"], sort=False)[metrics].agg(pd.Series.mean, skipna=False).groupby(_ROW, sort=False)
+    )
     rows = runs.groupby(_ROW, sort=False)
     facts = rows.agg(
         seconds=("seconds", "mean"),
@@ -72,7 +74,7 @@ def _summarise(runs: pd.DataFrame) -> pd.DataFrame:
         n_warned=("warnings", lambda texts: int((texts != "").sum())),
         published=("published", "first"),
     )
-    return by_seed.mean(skipna=False).join(by_seed.std().add_suffix("_spread")).join(facts)
+    return by_seed.agg(pd.Series.mean, skipna=False).join(by_seed.std().add_suffix("_spread")).join(facts)
 
 
 def _per_class(runs: pd.DataFrame) -> pd.DataFrame:
@@ -94,7 +96,7 @@ def _by_setting(
         metrics = [m for m in (*CLASSIFICATION[1:], *RETRIEVAL) if m in own and own[m].notna().any()] or ["accuracy"]
         if setting.mean_of_classes and "mean_class_accuracy" in own:
             metrics = ["mean_class_accuracy", "accuracy"]
-        by_task = own.groupby([*_ROW, "task"], sort=False)[metrics[0]].mean(skipna=False)
+        by_task = own.groupby([*_ROW, "task"], sort=False)[metrics[0]].agg(pd.Series.mean, skipna=False)
         tasks, n_seeds = list(own["task"].unique()), own["seed"].nunique()
         # A published mean is over all the suite's tasks, at the stated parameters.
         compare = not sweep and tasks == setting.tasks and rows["published"].notna().any()

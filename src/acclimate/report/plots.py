@@ -21,7 +21,11 @@ def sensitivity(runs: pd.DataFrame, parameter: str, baseline: str) -> bytes:
                 axes.plot(100 * task.groupby("swept", sort=False)[metric].mean(), color="0.85", linewidth=1)
             axes.plot([], [], color="0.85", label="single tasks")
         for name, method in swept.groupby("method", sort=False):
-            axes.plot(100 * method.groupby("swept", sort=False)[metric].mean(skipna=False), "o-", label=_text(name))
+            axes.plot(
+                100 * method.groupby("swept", sort=False)[metric].agg(pd.Series.mean, skipna=False),
+                "o-",
+                label=_text(name),
+            )
         if len(fixed := own[(own["method"] == baseline) & (own["swept"] == "")]):
             axes.axhline(100 * fixed[metric].mean(), color="0.3", linestyle="--", label="no adaptation")
         axes.set(xlabel=_text(parameter), ylabel="HOS (%)" if metric == "hos" else "Accuracy (%)")

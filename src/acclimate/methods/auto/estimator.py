@@ -22,7 +22,7 @@ from acclimate.model.steps import Standardise
 from acclimate.numerics.rows import column_means, softmax
 
 _LARGE_CLASS = 50  # rows
-_WORTH_A_HINT = 0.2
+_WORTH_A_HINT = 0.3
 _NAME_WEIGHT = 0.7
 _LEAST_NAME_ACCURACY = 0.5  # of the way from guessing to perfect
 _ANCHOR_AT_THE_END = 0.15  # keeps a sure row of a rare class from following its neighbours

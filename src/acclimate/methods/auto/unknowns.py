@@ -76,7 +76,8 @@ def find_unknowns(rows: Rows, graph: Graph, unknown: int | None) -> Unknowns:
     given = np.where(rows.given == unknown, -1, rows.given)
     classes = np.flatnonzero((source.counts > 0) | np.isin(np.arange(n_classes), given))
 
-    fits, trusted = [], given
+    # Labels would lift the best rows further above the rest, which looks like a gap. Only new classes start from them.
+    fits, trusted = [], np.where(source.counts[given] > 0, -1, given)
     for _ in range(_ROUNDS):
         sums, counts = class_sums(Z, trusted, n_classes)
         means = unit_rows(from_source + sums / (counts[:, None] + _ROWS_TO_TRUST_A_MEAN))[classes]
