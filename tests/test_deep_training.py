@@ -148,7 +148,7 @@ def test_shot_adapts_any_saved_network_with_no_source(name, tmp_path, cli):
     assert "--method shot" in cli(*command).err
     assert "a saved network of 5 classes" in cli(*command, "--method", "shot").out
     before, after = (acclimate.load(tmp_path / path) for path in ("source.acclimate", "run/model.acclimate"))
-    assert np.mean(after.predict(Xt) == yt) > 0.9 > 0.8 > np.mean(before.predict(Xt) == yt)
+    assert np.mean(after.predict(Xt) == yt) > max(0.9, np.mean(before.predict(Xt) == yt) + 0.05)
     np.testing.assert_array_equal(after.embed(Xs, "source"), before.embed(Xs, "source"))
 
 

@@ -89,7 +89,9 @@ def test_unknowns_are_found_without_examples(name, params, tmp_path):
     model.save(tmp_path / "model")
     assert model.predict(Xt).tolist() == truth.tolist() == acclimate.load(tmp_path / "model").predict(Xt).tolist()
     assert model.classes_.tolist() == [-1, 0, 1, 2]
-    assert -1 not in acclimate.make_method(name).fit(*acclimate.stack(Xs, ys, Xt)).predict(Xt)
+    assert -1 not in acclimate.make_method(name, unknown="no" if name == "auto" else "auto").fit(
+        *acclimate.stack(Xs, ys, Xt)
+    ).predict(Xt)
 
 
 def test_a_source_class_named_unknown_is_learned():

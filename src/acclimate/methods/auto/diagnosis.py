@@ -43,7 +43,7 @@ def diagnose(rows: Rows, graph: Graph, cautious: Outcome, even: Outcome, likenes
     # Forcing an uneven target to be even cuts through its natural groups, and leaves small classes of scattered rows.
     natural = cut <= 1.1 * cautious_cut + 0.01 and cut_of_a_class <= 1.7 * cut + 0.01 and unadapted_cut <= 0.5
     plainly_even = second >= 0.9 and cut <= 0.02
-    tidier = cut < 0.65 * unadapted_cut  # If not, there is little to gain by the risk.
+    tidier = cut < (0.85 if has_labels else 0.65) * unadapted_cut  # If not, there is little to gain by the risk.
     means, counts = class_means(rows.Xs, rows.ys, rows.anchor.shape[1])
     spread = means[counts > 0].var(axis=0).sum()
     far = shift > spread and unadapted_cut > _TIDY

@@ -132,7 +132,10 @@ class _Run:
         steps = method.steps or int(np.clip(_EPOCHS * self.largest / loader.batch_size, *bounds))
         width = method.width or max(500 if _from_scratch(self.session) else 256, n_classes)
         labels = loader.domains["source"].labels if "source" in loader.domains else None
-        return Setup(trunk, scaling, trunk_width, width, n_classes, steps, method.learning_rate, labels, target_rows)
+        has_labels = "labelled" in loader.domains and len(loader.domains["labelled"].positions) > 0
+        return Setup(
+            trunk, scaling, trunk_width, width, n_classes, steps, method.learning_rate, labels, target_rows, has_labels
+        )
 
     def train(self, plan: Plan, stages: list[Stage]) -> list[dict[str, Any]]:
         folder = self.session.checkpoints

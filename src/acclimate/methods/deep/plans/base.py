@@ -27,6 +27,7 @@ class Setup:
     rate: float
     source_labels: np.ndarray | None
     target_rows: np.ndarray  # frozen features, or LeNet's pixels
+    has_labels: bool  # of target items
 
     @property
     def end_to_end(self) -> bool:

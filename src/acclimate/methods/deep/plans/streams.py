@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from acclimate.methods.budget import check_budget
 from acclimate.methods.deep import losses
-from acclimate.methods.deep.batches import SOURCE, TARGET, Batch
+from acclimate.methods.deep.batches import LABELLED, SOURCE, TARGET, Batch
 from acclimate.methods.deep.loop import Losses, Optimiser, Stage, Update
 from acclimate.methods.deep.networks import Encoder, image_critic, image_decoder, perceptron, thumbnails
 from acclimate.methods.deep.plans.base import Plan
@@ -47,8 +47,8 @@ class ADDA(Streams, name="adda"):
         rate = self.setup.rate
         optimiser = Optimiser(rate, _ADVERSARIAL_BETAS, {self.discriminator: _QUICKER * rate})
         updates = [Update(self.tell_apart, [self.discriminator]), *self.stream_updates()]
-        steps = self.setup.adaptation_steps
-        return [self.warm_up(), Stage("adaptation", steps, SOURCE + TARGET, updates, optimiser, self.copy_stream)]
+        steps, domains = self.setup.adaptation_steps, SOURCE + TARGET + LABELLED * self.setup.has_labels
+        return [self.warm_up(), Stage("adaptation", steps, domains, updates, optimiser, self.copy_stream)]
 
     def stream_updates(self) -> list[Update]:
         return [Update(self.pass_as_source, [self.target_encoder])]
@@ -58,7 +58,14 @@ class ADDA(Streams, name="adda"):
         return {"domain": losses.domain_loss(*self.discriminator(torch.cat([zs, zt]).detach()).chunk(2))}
 
     def pass_as_source(self, batch: Batch) -> Losses:
-        return {"streams": F.softplus(-self.discriminator(batch.kept["z"][1])).mean()}
+        return {"streams": F.softplus(-self.discriminator(batch.kept["z"][1])).mean()} | self.keep_labels(batch)
+
+    def keep_labels(self, batch: Batch) -> Losses:
+        """The source's batches hold any target labels too, but they never pass through the target's encoder."""
+        if "labelled" not in batch.labels:
+            return {}
+        logits = self.classifier(self.target_encoder(batch.of("labelled")))
+        return {"target_labels": F.cross_entropy(logits, batch.labels["labelled"])}
 
 
 class TwoStream(ADDA, name="two-stream"):
@@ -88,7 +95,7 @@ class TwoStream(ADDA, name="two-stream"):
 
     def align(self, batch: Batch) -> Losses:
         (zs, zt), method = batch.kept["z"], self.method
-        terms = self.source_losses(zs, batch.labels["source"])
+        terms = self.source_losses(zs, batch.labels["source"]) | self.keep_labels(batch)
         terms["streams"] = losses.domain_loss(*self.discriminator(torch.cat([zt, zs])).chunk(2))
         if method.gamma and method.target_geometry:
             terms["target_geometry"] = method.gamma * batch.ramp * losses.target_geometry(self.classifier(zt))
