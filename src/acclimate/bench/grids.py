@@ -57,10 +57,9 @@ def _trust(runs: pd.DataFrame) -> list[str]:
         covered, width = own["accuracy"].between(own["low"], own["high"]).mean(), (own["high"] - own["low"]).median()
         return [name, str(len(own)), *map(percent, (*errors, covered, width)), f"{own['ece'].mean():.3f}"]
 
-    lines = [line(str(name), own) for name, own in blind.groupby("group", sort=False)] + [line("All", blind)]
-    lines += [line(str(name), own) for name, own in runs.drop(blind.index).groupby("name", sort=False)]
+    sets = [*blind.groupby("group", sort=False), ("All", blind), *runs.drop(blind.index).groupby("name", sort=False)]
     heading = ["", "Runs", "Mean error", "With its data set left out", "Covered, %", "Median width", "Mean ECE"]
-    return [markdown_table([heading, *(cells for cells in lines if cells[1] != "0")])]
+    return [markdown_table([heading, *(line(str(name), own) for name, own in sets if len(own))])]
 
 
 def _about_the_first_method(runs: pd.DataFrame, metric: str) -> dict[str, pd.Series]:

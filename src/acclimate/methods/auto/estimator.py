@@ -128,9 +128,8 @@ class AutoAdapt(Representation):
             probabilities = matched
         elif kind is Kind.UNEVEN:
             agree = (first.labels == second.labels) | (not self.agreement)
-            probabilities[agree] = softmax(np.log(first.probabilities + 1e-12) + _ANCHOR_AT_THE_END * rows.anchor)[
-                agree
-            ]
+            adapted = softmax(np.log(first.probabilities + 1e-12) + _ANCHOR_AT_THE_END * rows.anchor)
+            probabilities[agree] = adapted[agree]
         probabilities[rows.given >= 0] = first.probabilities[rows.given >= 0]
         # Among few classes, a small error in the mix moves the mean far.
         centred = kind is Kind.EVEN and task.n_classes >= MANY_CLASSES
