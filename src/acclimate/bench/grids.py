@@ -11,9 +11,8 @@ _ROWS_TO_JUDGE = 100
 
 def grids(suite: Suite, runs: pd.DataFrame) -> list[str]:
     parts = []
-    runs = runs.assign(
-        **dict(zip(("name", "group"), runs["setting"].str.split("/", n=1, expand=True).T.values, strict=True))
-    )
+    scopes = runs["setting"].str.partition("/")
+    runs = runs.assign(name=scopes[0], group=scopes[2])
     for name, own in runs.groupby("name", sort=False):
         setting, groups = suite.settings[own["setting"].iloc[0]], list(own["group"].unique())
         metric = "hos" if "hos" in own and own["hos"].notna().any() else "accuracy"

@@ -103,6 +103,11 @@ def content_order(X: np.ndarray) -> np.ndarray:
     return np.argsort(X @ np.random.default_rng(0).normal(size=(X.shape[1],)), kind="stable")
 
 
+def evenly_spaced(rows: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` of the rows, from the first to the last."""
+    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]
+
+
 def domain_contrast(n_source: int, n_target: int) -> np.ndarray:
     """e, such that X'e is the source mean minus the target mean."""
     return np.repeat([1 / n_source, -1 / n_target], [n_source, n_target])

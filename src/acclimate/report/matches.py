@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 
 from acclimate.data.images import ImageItem, decode
+from acclimate.numerics.rows import evenly_spaced
 
 _QUERIES, _MATCHES = 12, 5
 _SIDE, _GAP, _FRAME, _HEADING = 128, 8, 4, 28
@@ -19,7 +20,7 @@ def draw_matches(
     queries: Sequence[ImageItem], gallery: Sequence[ImageItem], ranked: np.ndarray, correct: np.ndarray
 ) -> bytes:
     """Evenly spaced queries. `correct` is 1, 0 or NaN for unknown; a frame's colour and a word both show it."""
-    shown = np.unique(np.linspace(0, len(queries) - 1, _QUERIES).round().astype(int))
+    shown = evenly_spaced(np.arange(len(queries)), _QUERIES)
     n_matches, pitch = min(_MATCHES, ranked.shape[1]), _SIDE + _GAP
     page = Image.new("RGB", ((n_matches + 1) * pitch + 3 * _GAP, _HEADING + len(shown) * pitch), "white")
     pen = ImageDraw.Draw(page)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from acclimate.data.domain import UNKNOWN
 from acclimate.evaluation.assessment import Assessment
-from acclimate.numerics.rows import ranks_in_class
+from acclimate.numerics.rows import evenly_spaced, ranks_in_class
 from acclimate.report.maps import layout
 from acclimate.report.thumbnails import LARGE, SMALL, Item
 from acclimate.workflow.features import Features
@@ -70,7 +70,7 @@ class Evidence:
                 own, examples = np.flatnonzero((self.predicted == name) & free), np.flatnonzero(ys == name)
                 own = own[np.argsort(-self.confidence[own], kind="stable")]
                 row["pictures"] = {
-                    "Source": [_item(*self.fit.locate(int(r))) for r in _spread(examples, _EACH_KIND)],
+                    "Source": [_item(*self.fit.locate(int(r))) for r in evenly_spaced(examples, _EACH_KIND)],
                     "Surest": self._targets(own[:_EACH_KIND]),
                     "Least sure": self._targets(own[_EACH_KIND:][-_EACH_KIND:]),
                 }
@@ -85,7 +85,9 @@ class Evidence:
         rows = []
         for (old, new), count in moves.most_common(_CHANGES):
             own = changed[(before[changed] == old) & (self.predicted[changed] == new)]
-            rows.append({"old": old, "new": new, "count": count, "shown": self._targets(_spread(own, _EACH_KIND))})
+            rows.append(
+                {"old": old, "new": new, "count": count, "shown": self._targets(evenly_spaced(own, _EACH_KIND))}
+            )
         return {"count": len(changed), "moves": rows}
 
     def _maps(self) -> list[dict[str, Any]]:
@@ -134,10 +136,6 @@ class Evidence:
 
 def _item(rows: Features, item: int, caption: str = "", side: int = SMALL) -> Item:
     return Item(rows.domain.ids[item], rows.domain.images[item] if rows.domain.images else None, caption, side)
-
-
-def _spread(rows: np.ndarray, count: int) -> np.ndarray:
-    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]
 
 
 def _across_classes(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:

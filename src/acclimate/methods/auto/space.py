@@ -11,7 +11,7 @@ from acclimate.model.parts import Step, run_steps
 from acclimate.model.steps import GaussianKernel, LinearMap, Standardise, UnitLength
 from acclimate.numerics.eigen import principal_axes, spectrum
 from acclimate.numerics.neighbours import nearest, nearest_others
-from acclimate.numerics.rows import column_means, content_order, gaussian_kernel, quick_type, unit_rows
+from acclimate.numerics.rows import column_means, content_order, evenly_spaced, gaussian_kernel, quick_type, unit_rows
 from acclimate.numerics.self_training import random_walk, whitening
 
 _ROWS_FOR_METRIC = 2000
@@ -93,7 +93,7 @@ def lift(rows: Rows, shift: np.ndarray) -> tuple[list[Step], Rows]:
 
 def spread_sample(X: np.ndarray, size: int) -> np.ndarray:
     """Up to `size` rows, the same whatever order they come in."""
-    return content_order(X)[np.linspace(0, len(X) - 1, min(size, len(X))).round().astype(int)]
+    return evenly_spaced(content_order(X), size)
 
 
 def _difference_scatter(X: np.ndarray, rows: np.ndarray, near: np.ndarray) -> np.ndarray:
