@@ -14,8 +14,9 @@ from transformers import AutoModel
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 source, target, name = sys.argv[1:]
+device = "cuda" if torch.cuda.is_available() else "cpu"
 processor, model = AutoImageProcessor.from_pretrained(name), AutoModel.from_pretrained(name, dtype=torch.float32)
-model = getattr(model, "vision_model", model).eval()
+model = getattr(model, "vision_model", model).eval().to(device)
 
 
 @torch.inference_mode()
@@ -23,7 +24,8 @@ def embed(folder):
     paths, vectors = sorted(Path(folder).glob("*/*.jpg")), []
     for start in range(0, len(paths), 32):
         images = [Image.open(path).convert("RGB") for path in paths[start : start + 32]]
-        vectors.append(model(**processor(images=images, return_tensors="pt")).pooler_output.flatten(1).numpy())
+        inputs = processor(images=images, return_tensors="pt").to(device)
+        vectors.append(model(**inputs).pooler_output.flatten(1).cpu().numpy())
     return np.vstack(vectors), [path.parent.name for path in paths]
 
 

@@ -1,4 +1,4 @@
-"""Time each solver beside its literal form or its skada counterpart, in one run.
+"""Time each solver beside its literal form, in one run.
 
     python benchmarks/solvers.py DATA [NAME ...]
 
@@ -13,8 +13,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 
 import acclimate
@@ -24,7 +22,7 @@ from acclimate.bench.suite import load_suite, plan
 from acclimate.numerics.coding import update_dictionary
 from acclimate.numerics.rows import content_order, domain_contrast, gaussian_kernel
 from acclimate.numerics.similarity import learn_similarity
-from acclimate.workflow.features import Runtime
+from acclimate.runtime import Runtime
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import literal
@@ -69,12 +67,12 @@ def z_scores(X):
     return (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
 
 
-def surf(names, dtype="float64"):
+def surf(names):
     source, target = domains("office-caltech-surf", names)
     return (
-        z_scores(source.X.astype(dtype)),
+        z_scores(source.X.astype(float)),
         source.y.astype(int) - 1,
-        z_scores(target.X.astype(dtype)),
+        z_scores(target.X.astype(float)),
         target.y.astype(int) - 1,
     )
 
@@ -119,34 +117,6 @@ def lmllc():
     report("LMLLC, A>W", ours, peer, f"{objectives}; with PCA, k-means and the classifier {whole[0]:.2f} s")
 
 
-def beside_skada(name, dtype):
-    import skada
-
-    Xs, ys, Xt, yt = surf("CA", dtype)
-    nearest = KNeighborsClassifier(1)
-    method, peer = {
-        "tca": (acclimate.TCA(), skada.TransferComponentAnalysis(nearest, kernel="linear", n_components=30, mu=1)),
-        "sa": (acclimate.SA(), skada.SubspaceAlignment(nearest, n_components=30)),
-        # With unit variances, a shrinkage of a half is a ridge of 1, up to a factor that cancels.
-        "coral": (
-            acclimate.CORAL(normalize=False),
-            skada.CORAL(LogisticRegression(C=1 / Xs.shape[1], class_weight="balanced"), reg=0.5),
-        ),
-        "tsl": (
-            acclimate.TSL(),
-            skada.TransferSubspaceLearning(nearest, n_components=30, base_method="pca", max_iter=10),
-        ),
-    }[name]
-    ours = timed(lambda: fit_predict(method.set_params(preprocess=None), Xs, ys, Xt), 5)
-    theirs = at_best_threads(lambda: fit_predict(peer, Xs, ys, Xt), repeats=2 if name == "tca" else 5)
-    report(
-        f"{name.upper()}, C>A, {dtype}",
-        ours,
-        theirs,
-        f"accuracy {np.mean(ours[1] == yt):.1%} against {np.mean(theirs[1] == yt):.1%}",
-    )
-
-
 def fda():
     """The open-set protocol, with features widened to 4096 by a random ReLU layer."""
     setting = load_suite("office31-open").settings["open"]
@@ -174,13 +144,7 @@ def arct():
     report("ARC-t, A>W", ours, peer, "objective {:.1f} against {:.1f}".format(*objectives))
 
 
-# skada comes last, as importing it changes scikit-learn's settings.
 CASES = {"tclr": tclr, "lmllc": lmllc, "fda": fda, "arct": arct}
-CASES |= {
-    f"{name}{bits}": partial(beside_skada, name, f"float{bits}")
-    for name in ("tca", "sa", "coral", "tsl")
-    for bits in (64, 32)
-}
 warnings.simplefilter("ignore")
 for case in sys.argv[2:] or CASES:
     CASES[case]()

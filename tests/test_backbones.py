@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from PIL import Image
 from samples import COLOURS
@@ -12,11 +13,13 @@ from acclimate.backbones import hardware
 from acclimate.backbones.embedding import embed_images
 from acclimate.backbones.plain import Plain
 from acclimate.backbones.table import BACKBONES, make_backbone
+from acclimate.backbones.vit import load_vit
 from acclimate.numerics.rows import unit_rows
+from acclimate.runtime import Runtime
 
 
 def embed(images, backbone, **options):
-    return np.stack(embed_images(images, backbone, **options)[0])
+    return np.stack(embed_images(images, backbone, Runtime(**options))[0])
 
 
 def cosines(A, B):
@@ -143,3 +146,14 @@ def test_modules_that_differ_only_in_code_do_not_share_a_cache():
     images = [Image.new("RGB", (4, 4))]
     first, second = (embed(images, make_backbone(module)) for module in (torch.nn.Tanh(), torch.nn.Softsign()))
     assert not np.allclose(first, second)
+
+
+@pytest.mark.parametrize("kind, size", [("siglip", 16), ("dinov2", 16), ("dinov2", 32)])
+def test_the_lean_transformer_equals_the_librarys(tmp_path, kind, size):
+    save_tiny(tmp_path, kind)
+    weights = safetensors.torch.load_file(path := tmp_path / "model.safetensors")
+    # A new network's biases are 0 and its scales 1, which would hide a mistake with either.
+    safetensors.torch.save_file({name: w + 0.2 * torch.randn_like(w) for name, w in weights.items()}, path)
+    pixels, lean = torch.randn(3, 3, size, size), load_vit(tmp_path / "config.json", path, size)
+    with torch.inference_mode():
+        torch.testing.assert_close(lean(pixels), make_backbone(tmp_path).trainable()(pixels), atol=1e-4, rtol=1e-4)

@@ -80,7 +80,7 @@ def test_pixel_neighbours_from_folders(cli, folders, tmp_path):
     options = "--method", "tclr", "--backbone", "lbp", "--param", "neighbors=pixels"
     assert cli("adapt", *folders, "--out", tmp_path / "run", *options).code == 0
     pool = acclimate.load(tmp_path / "run/model.acclimate").stored.predictor.head.pool
-    assert (pool.rows.shape, pool.keys.shape) == ((18, 944), (18, 3072))
+    assert (pool.rows.shape, pool.keys.shape) == ((18, 944), (18, 384))
     assert (
         cli("predict", tmp_path / "run/model.acclimate", folders[1]).out
         == (tmp_path / "run/predictions.csv").read_text()

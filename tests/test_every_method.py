@@ -1,6 +1,8 @@
 """What every registered method promises."""
 
+import importlib
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -130,7 +132,38 @@ def test_defaults_work_at_any_scale(method, scale):
 def test_awkward_data_gives_finite_results(method, source, labels, target):
     given = [0] + [-1] * (len(target) - 1) if method.label_use == "required" else None
     probabilities = method.fit(*acclimate.stack(source, labels, target, given)).predict_proba(target)
+    assert probabilities.dtype.kind == "f" and np.isfinite(method.decision_function(target)).all()
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    assert not hasattr(method, "transform") or np.isfinite(method.transform(target).astype(float, casting="safe")).all()
+
+
+def test_columns_go_by_name_and_a_class_named_minus_one_is_kept(method):
+    columns, classes = [f"f{i}" for i in range(Xs.shape[1])], np.array([-1, 1, 2])
+    source, target, unseen = (pd.DataFrame(X, columns=columns) for X in (Xs, Xt, UNSEEN))
+    given = None
+    if method.label_use == "required":  # -1 cannot be given as a label, but "-1" among strings can.
+        classes = classes.astype(str)
+        given = np.where(few_labels(yt) >= 0, classes[yt], "")
+    method.fit(*acclimate.stack(source, classes[ys], target[columns[::-1]], given))
+    assert method.classes_.tolist() == classes.tolist()
+    assert np.mean(method.predict(unseen[columns[::-1]]) == classes[yt]) >= 0.9
+
+
+def test_quadratic_memory_is_refused_or_not_needed(method, monkeypatch):
+    monkeypatch.setenv("ACCLIMATE_MAX_GB", "0.1")
+    A, a, B, b = shifted_blobs(per_class=1000, width=4)
+    quick = {name: 2 for name in ("steps", "max_iter") if name in method.get_params()}
+    inputs = acclimate.stack(A, a, B, few_labels(b) if method.label_use == "required" else None)
+    importlib.import_module("torch._dynamo")  # The first optimiser would, and that is not the method's memory.
+    tracemalloc.start()
+    try:
+        method.set_params(**quick).fit(*inputs).predict(B)
+    except acclimate.InputError as error:
+        assert "quadratic" in str(error) or "collapsed" in str(error)
+    finally:
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 8 * (len(A) + len(B)) ** 2 / 2
 
 
 def test_target_labels_are_used_or_named(method):
@@ -143,7 +176,7 @@ def test_target_labels_are_used_or_named(method):
         with pytest.warns(UserWarning, match="cannot use target labels"):
             assert 7 not in method.fit(*inputs).classes_
     else:
-        predicted = method.fit(*inputs).predict(target)
+        predicted = clone(method).fit(*inputs).predict(target)
         assert predicted[given >= 0].tolist() == given[given >= 0].tolist()
         assert predicted[-10:-5].tolist() == [7] * 5
 

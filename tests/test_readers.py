@@ -61,6 +61,7 @@ def test_accents_match_however_they_are_composed(tmp_path):
         "\ufeffPath;Label\r\nred\\red0.png;007\r\n;\r\nblue\\blue0.png;NA\r\n",
         "My photos\n\nlabel\tfile name\twidth\n007\t./red/red0.png\t24\n NA \tblue/blue0.png\t24\n\n",
         "Shelf photos,,\n,,\npath,label,\nred/red0.png,007,\nblue/blue0.png,NA,\n",
+        ",path,label\n0,red/red0.png,007\n1,blue/blue0.png,NA",
         "red/red0.png,007\nblue/blue0.png,NA",
     ],
 )

@@ -16,6 +16,8 @@ def save_tiny(folder, kind, seed=0):
         model = transformers.ResNetModel(transformers.ResNetConfig(embedding_size=8, hidden_sizes=[16], depths=[1]))
     elif kind == "clip":
         model = transformers.CLIPModel(transformers.CLIPConfig(text_config=TINY, vision_config=VISION))
+    elif kind == "siglip":
+        model = transformers.SiglipModel(transformers.SiglipConfig(text_config=TINY, vision_config=VISION))
     else:
         model = transformers.Dinov2Model(transformers.Dinov2Config(**VISION))
     model.eval().save_pretrained(folder)
@@ -25,6 +27,7 @@ def save_tiny(folder, kind, seed=0):
     return {
         "vit": lambda x: model.vit(x).last_hidden_state[:, 0],
         "clip": lambda x: model.vision_model(x).pooler_output,
+        "siglip": lambda x: model.vision_model(x).pooler_output,
         "dinov2": lambda x: model(x).pooler_output,
         "resnet": lambda x: model(x).pooler_output.flatten(1),
     }[kind]

@@ -1,32 +1,74 @@
-"""Writing files so that a failure leaves the earlier ones whole."""
+"""Writing files so that a failure or a kill leaves the earlier ones whole."""
 
+import glob
 import os
 import secrets
-from collections.abc import Mapping
+import shutil
+import time
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
-from acclimate.errors import InputError
+from acclimate.errors import InputError, cause
+
+Content = bytes | Callable[[BinaryIO], object]  # the function writes to the open file
+_ABANDONED_AFTER = 24 * 3600  # seconds; a newer part may belong to a run that is still going
 
 
-def write_files(contents: Mapping[Path, bytes]) -> None:
-    """Write everything beside its place first; only then rename each into place, in the order given."""
+def write_files(contents: Mapping[Path, Content]) -> None:
+    """Write everything beside its place first; only then rename each into place.
+
+    Several renames cannot be one step, so the earlier files are kept together in a folder until the last is done.
+    """
     staged: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
             if path.is_dir():
                 raise InputError(f"{path} is a folder. Give a file name.")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            staged[path] = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+            path = path.resolve() if path.is_symlink() else path
+            staged[path] = _part_for(path)
             with staged[path].open("xb") as file:
-                file.write(content)
+                file.write(content) if isinstance(content, bytes) else content(file)
                 file.flush()
                 os.fsync(file.fileno())
+        first = next(iter(staged))
+        kept = first.with_name(f".{first.name}.earlier")
+        if len(staged) > 1 and not kept.exists():  # One that a killed run left is the last whole set.
+            _copy_together(filter(Path.is_file, staged), kept)
         for path, part in staged.items():
             part.replace(path)
+        _remove(kept)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+        raise InputError(f"Cannot write {path}: {error.strerror or cause(error)}. Choose another place.") from error
     finally:
         for part in staged.values():
-            with suppress(OSError):
-                part.unlink()
+            _remove(part)
+
+
+def _part_for(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for old in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.part"):
+        with suppress(OSError):
+            if time.time() - old.stat().st_mtime > _ABANDONED_AFTER:
+                _remove(old)
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+
+
+def _copy_together(paths: Iterable[Path], folder: Path) -> None:
+    part = _part_for(folder)
+    try:
+        part.mkdir()
+        for path in paths:
+            shutil.copy(path, part)
+        part.rename(folder)
+    finally:
+        _remove(part)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        if path.is_dir():  # Renamed first, so that a half-emptied folder is never taken for a whole one.
+            shutil.rmtree(path.rename(_part_for(path)))
+        else:
+            path.unlink()

@@ -66,6 +66,11 @@ class Backbone(ABC):
         facts: dict[str, Any] = asdict(self.recipe) | {"name": None, "decoder": DECODER_VERSION}
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
+    @property
+    def must_learn(self) -> bool:
+        """Whether it has yet to see all the images, to learn a codebook."""
+        return False
+
     def use_codebook(self, codebook: np.ndarray | None) -> None:  # noqa: B027
         """Take a stored codebook, if this backbone needs one."""
 

@@ -1,47 +1,107 @@
-"""Vectors on disk, keyed by how they were made and by the image's content."""
+"""Vectors on disk, keyed by how they were made and by the image's content. No fault in the cache stops a run."""
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+import warnings
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-import platformdirs
 
-from acclimate.errors import InputError, cause
+from acclimate import cache
+from acclimate.errors import cause
 
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("ACCLIMATE_CACHE") or platformdirs.user_cache_dir("acclimate"))
+Result = TypeVar("Result")
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 class FeatureCache:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-        connection.execute("CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB)")
+    def __init__(self, path: Path) -> None:
+        self._path, self._limit = path, cache.size_limit()
+        self._connection: sqlite3.Connection | None = None
+        self._failed: set[str] = set()
 
-    def get(self, digest: bytes) -> np.ndarray | None:
-        found = self._connection.execute("SELECT vector FROM vectors WHERE digest = ?", (digest,)).fetchall()
-        return np.frombuffer(found[0][0], dtype="<f4") if found else None
+    def get(self, digests: Iterable[bytes]) -> dict[bytes, np.ndarray]:
+        """An entry that fails its checksum counts as missing, and so is made again."""
+        wanted = list(digests)
+
+        def read(connection: sqlite3.Connection) -> dict[bytes, np.ndarray]:
+            query = "SELECT CAST(vector AS BLOB), checksum FROM vectors WHERE digest = ?"
+            connection.execute("BEGIN")
+            rows = ((digest, *row) for digest in wanted for row in connection.execute(query, (digest,)))
+            return {d: np.frombuffer(v, "<f4") for d, v, check in rows if v is not None and check == _checksum(d, v)}
+
+        return self._attempt("read", read) or {}
 
     def put(self, entries: Iterable[tuple[bytes, np.ndarray]]) -> None:
-        """One transaction a batch, so an interrupted run keeps all that it finished."""
-        rows = [(digest, vector.astype("<f4").tobytes()) for digest, vector in entries]
-        with self._connection:
-            self._connection.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
+        """One transaction a batch, so an interrupted run keeps all that it finished. The oldest entries make room."""
+        packed = ((digest, vector.astype("<f4").tobytes()) for digest, vector in entries)
+        rows = [(digest, vector, _checksum(digest, vector)) for digest, vector in packed]
+
+        def write(connection: sqlite3.Connection) -> None:
+            connection.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+            used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, "
+            oldest = "DELETE FROM vectors WHERE rowid IN (SELECT rowid FROM vectors ORDER BY rowid LIMIT 16)"
+            while connection.execute(used + "pragma_page_size").fetchone()[0] > self._limit:
+                if not connection.execute(oldest).rowcount:
+                    break
+
+        self._attempt("written", write)
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    def _attempt(self, verb: str, work: Callable[[sqlite3.Connection], Result]) -> Result | None:
+        """A damaged file is begun again. After any other failure, such as a full disk, the run does without."""
+        for last in () if verb in self._failed else (False, True):
+            try:
+                self._connection = self._connection or self._connect()
+                with self._connection:
+                    return work(self._connection)
+            except (sqlite3.Error, OSError, UnicodeError) as error:
+                self.close()
+                if isinstance(error, UnicodeError) or getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+                    cache.remove(self._path)
+                if last:
+                    self._failed.add(verb)
+                    warnings.warn(f"The cache {self._path} could not be {verb}: {cause(error)}.", stacklevel=2)
+        return None
+
+    def _connect(self) -> sqlite3.Connection:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._connection = connection = sqlite3.connect(self._path, timeout=60)
+        if _columns(connection) != 3:
+            connection.execute("PRAGMA auto_vacuum = FULL")
+            connection.create_function("crc", 2, _checksum)
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")  # Another run may be here too.
+                connection.execute("CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB)")
+                if _columns(connection) == 2:  # as in files from before 0.3.0
+                    connection.execute("ALTER TABLE vectors ADD COLUMN checksum INTEGER")
+                    connection.execute("UPDATE vectors SET checksum = crc(digest, vector)")
+        with suppress(OSError):
+            os.utime(self._path)  # Reading counts as use.
+        return connection
 
 
 @contextmanager
 def open_cache(key: str) -> Iterator[FeatureCache]:
-    path = cache_folder() / "features" / f"{key[:32]}.sqlite"
-    fix = "Delete it, set ACCLIMATE_CACHE to another folder, or pass --no-cache."
+    store = FeatureCache(cache.cache_folder() / "features" / f"{key[:32]}.sqlite")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the cache folder {path.parent}: {error.strerror}. {fix}") from error
-    try:
-        with closing(sqlite3.connect(path, timeout=60)) as connection:
-            yield FeatureCache(connection)
-    except sqlite3.Error as error:
-        raise InputError(f"Cannot use the feature cache {path}: {cause(error)}. {fix}") from error
+        yield store
+    finally:
+        store.close()
+        cache.trim()
+
+
+def _columns(connection: sqlite3.Connection) -> int:
+    return len(connection.execute("PRAGMA table_info(vectors)").fetchall())
+
+
+def _checksum(digest: bytes, vector: bytes) -> int:
+    return zlib.crc32(vector, zlib.crc32(digest))

@@ -1,7 +1,10 @@
-"""Run a backbone over many images: cache look-up, then decoding and encoding on worker threads."""
+"""Run a backbone over any number of images, a window at a time: cache look-up, then encoding of what is missing."""
 
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import partial
+from itertools import chain
 
 import numpy as np
 from PIL import Image
@@ -10,62 +13,83 @@ from acclimate.backbones.base import Backbone, Encoder
 from acclimate.backbones.cache import open_cache
 from acclimate.data.images import ImageItem, UnreadableImage, content_digest, decode
 from acclimate.progress import progress
+from acclimate.runtime import Runtime
 from acclimate.workers import ahead
 
 Outcome = np.ndarray | UnreadableImage
+Jobs = list[tuple[bytes, ImageItem]]
+# Gives the jobs' outcomes by their digests, some at a time and in any order.
+Engine = Callable[[Jobs], Generator[dict[bytes, Outcome], None, None]]
+
+WINDOW, _WINDOW_ON_A_CLUSTER = 2048, 65536
+_HASHED_TOGETHER = 64
 
 
-def embed_images(
-    images: Sequence[ImageItem],
-    backbone: Backbone,
-    *,
-    device: str = "auto",
-    cache: bool = True,
-    show_progress: bool = False,
-) -> tuple[list[Outcome], list[bool]]:
-    """Each image's outcome, and whether it came from the cache.
+def embed_images(images: Sequence[ImageItem], backbone: Backbone, runtime: Runtime) -> tuple[list[Outcome], list[bool]]:
+    """Each image's outcome, and whether it came from the cache."""
+    if runtime.distributed:
+        from acclimate import team
 
-    Each distinct picture is encoded once, and the backbone is loaded only if one is missing.
-    """
-    digests = [_digest_or_reason(image) for image in images]
-    distinct = {d: image for d, image in zip(digests, images, strict=True) if isinstance(d, bytes)}
-    known: dict[bytes, Outcome] = {}
+        shares = team.gather(_joined(embed_windows(images[team.rank() :: team.size()], backbone, runtime)))
+        places = [divmod(item, team.size()) for item in range(len(images))]
+        return [shares[rank][0][at] for at, rank in places], [shares[rank][1][at] for at, rank in places]
+    return _joined(embed_windows(images, backbone, runtime))
 
+
+def embed_windows(
+    images: Sequence[ImageItem], backbone: Backbone, runtime: Runtime
+) -> Generator[tuple[list[Outcome], list[bool]], None, None]:
+    """`embed_images` in order, for a few images at a time. The backbone is loaded only if one is missing."""
+    size, engine = _WINDOW_ON_A_CLUSTER if runtime.ray else WINDOW, None
     with ExitStack() as stack:
-        store = stack.enter_context(open_cache(backbone.cache_key())) if cache and backbone.cached else None
-        if store:
-            known = {d: vector for d in distinct if (vector := store.get(d)) is not None}
-        cached = [digest in known for digest in digests]
-
-        missing: list[tuple[bytes, ImageItem]] = []
-        for digest, image in distinct.items():
-            if digest in known:
-                continue
+        store = stack.enter_context(open_cache(backbone.cache_key())) if runtime.cache and backbone.cached else None
+        for start in range(0, len(images), size):
+            window = list(images[start : start + size])
+            digests = _digests(window)
+            distinct = {d: image for d, image in zip(digests, window, strict=True) if isinstance(d, bytes)}
+            known: dict[bytes, Outcome] = dict(store.get(distinct)) if store else {}
+            cached = [digest in known for digest in digests]
+            missing = [job for job in distinct.items() if job[0] not in known]
             # A damaged file is never cached; finding that out must not load the network on every run.
-            if not missing and isinstance(reason := _decode_or_reason(image, backbone), UnreadableImage):
-                known[digest] = reason
-            else:
-                missing.append((digest, image))
+            while missing and not engine and isinstance(reason := _decoded(missing[0][1], backbone), UnreadableImage):
+                known[missing.pop(0)[0]] = reason
+            if missing and not engine:
+                later = max(0, len(images) - start - size)
+                engine = stack.enter_context(_start(backbone, runtime, len(missing) + later))
+                advance = stack.enter_context(
+                    progress("Embedding", len(images) - start, "images", show=runtime.progress)
+                )
+            if engine:
+                advance(0, len(window) - len(missing))
+            if engine and missing:
+                with closing(engine(missing)) as batches:
+                    for batch in batches:
+                        if store:
+                            store.put((d, vector) for d, vector in batch.items() if isinstance(vector, np.ndarray))
+                        known |= batch
+                        advance(len(batch))
+            yield [known[d] if isinstance(d, bytes) else d for d in digests], cached
 
-        if missing:
-            encoder = stack.enter_context(backbone.encoder(device, len(missing)))
-            advance = stack.enter_context(progress("Embedding", len(missing), "images", show=show_progress))
-            for batch in stack.enter_context(closing(_encode_all(missing, backbone, encoder))):
-                if store:
-                    store.put((d, vector) for d, vector in batch.items() if isinstance(vector, np.ndarray))
-                known |= batch
-                advance(len(batch))
 
-    return [known[d] if isinstance(d, bytes) else d for d in digests], cached
+@contextmanager
+def on_this_machine(backbone: Backbone, device: str, n_images: int) -> Iterator[Engine]:
+    with backbone.encoder(device, n_images) as encoder:
+        yield partial(_encode_all, backbone, encoder)
 
 
-def _encode_all(
-    jobs: list[tuple[bytes, ImageItem]], backbone: Backbone, encoder: Encoder
-) -> Generator[dict[bytes, Outcome], None, None]:
+def _start(backbone: Backbone, runtime: Runtime, n_images: int) -> AbstractContextManager[Engine]:
+    if runtime.ray:
+        from acclimate.backbones.cluster import on_cluster
+
+        return on_cluster(runtime.ray, backbone, runtime.device)
+    return on_this_machine(backbone, runtime.device, n_images)
+
+
+def _encode_all(backbone: Backbone, encoder: Encoder, jobs: Jobs) -> Generator[dict[bytes, Outcome], None, None]:
     """Each worker decodes and encodes its own batch, so decoding overlaps the others' network time."""
 
-    def work(batch: list[tuple[bytes, ImageItem]]) -> dict[bytes, Outcome]:
-        decoded = {digest: _decode_or_reason(item, backbone) for digest, item in batch}
+    def work(batch: Jobs) -> dict[bytes, Outcome]:
+        decoded = {digest: _decoded(item, backbone) for digest, item in batch}
         failed = {d: reason for d, reason in decoded.items() if isinstance(reason, UnreadableImage)}
         images = {d: image for d, image in decoded.items() if isinstance(image, Image.Image)}
         vectors = encoder.encode(list(images.values())) if images else []
@@ -75,15 +99,26 @@ def _encode_all(
     return ahead(work, (jobs[start : start + size] for start in range(0, len(jobs), size)), encoder.workers)
 
 
-def _digest_or_reason(item: ImageItem) -> bytes | UnreadableImage:
-    try:
-        return content_digest(item)
-    except UnreadableImage as reason:
-        return reason
+def _joined(windows: Iterator[tuple[list[Outcome], list[bool]]]) -> tuple[list[Outcome], list[bool]]:
+    parts = list(windows)
+    return [outcome for part in parts for outcome in part[0]], [hit for part in parts for hit in part[1]]
 
 
-def _decode_or_reason(item: ImageItem, backbone: Backbone) -> Image.Image | UnreadableImage:
+def _digests(images: list[ImageItem]) -> list[bytes | UnreadableImage]:
+    def digest(item: ImageItem) -> bytes | UnreadableImage:
+        try:
+            return content_digest(item)
+        except UnreadableImage as reason:
+            return UnreadableImage(str(reason))
+
+    groups = (images[start : start + _HASHED_TOGETHER] for start in range(0, len(images), _HASHED_TOGETHER))
+    # One PIL image may be listed twice, and two threads must not both load it.
+    workers = 1 if isinstance(images[0], Image.Image) else min(os.cpu_count() or 1, 16)
+    return list(chain.from_iterable(ahead(lambda group: list(map(digest, group)), groups, workers)))
+
+
+def _decoded(item: ImageItem, backbone: Backbone) -> Image.Image | UnreadableImage:
     try:
         return backbone.fit_size(decode(item, at_least=backbone.recipe.size))
     except UnreadableImage as reason:
-        return reason
+        return UnreadableImage(str(reason))  # without the traceback, which holds on to the pixels

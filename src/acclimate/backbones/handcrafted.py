@@ -36,6 +36,10 @@ class SurfWords(Plain):
     def cache_key(self) -> str:
         return self._descriptor_key
 
+    @property
+    def must_learn(self) -> bool:
+        return self.codebook is None
+
     def use_codebook(self, codebook: np.ndarray | None) -> None:
         if codebook is not None and self.codebook is None:
             self.codebook = codebook

@@ -34,6 +34,16 @@ def choose_precision(name: str, device: torch.device, *, int8_safe: bool) -> str
     return "int8" if int8_safe and instructions.get("avx512_vnni") else "float32"
 
 
+def staged(batch: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Pinned, on the thread that read it, so that its copy to a GPU is quick and holds nothing up."""
+    return batch.pin_memory() if device.type == "cuda" else batch
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """MPS has no class of its own for this."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+
+
 class Int8Linear(torch.nn.Module):
     """A linear layer in 8-bit integers, with a scale for each output and for each input row.
 

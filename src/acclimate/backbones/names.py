@@ -9,8 +9,9 @@ from contextlib import ExitStack
 import numpy as np
 
 from acclimate.backbones.cache import open_cache
+from acclimate.backbones.pretrained import hub_file
 from acclimate.backbones.table import BACKBONES, BackboneEntry
-from acclimate.errors import cause
+from acclimate.errors import InputError, cause
 
 _TOKENS, _END_TOKEN, _BATCH = 64, 1, 16  # SigLIP was trained on texts padded to this length with its end token.
 
@@ -25,11 +26,12 @@ def name_vectors(backbone: str, names: Iterable[str], *, cache: bool) -> dict[st
     digests = {name: hashlib.sha256(prompt.encode()).digest() for name, prompt in prompts.items()}
     with ExitStack() as stack:
         store = stack.enter_context(open_cache(f"names-{entry.revision}")) if cache else None
-        vectors = {name: vector for name in prompts if store and (vector := store.get(digests[name])) is not None}
+        known = store.get(digests.values()) if store else {}
+        vectors = {name: known[digest] for name, digest in digests.items() if digest in known}
         if missing := [name for name in prompts if name not in vectors]:
             try:
                 vectors |= zip(missing, _encode(entry, [prompts[name] for name in missing]), strict=True)
-            except OSError as error:  # Without a connection, a run on cached images should still finish.
+            except (OSError, InputError) as error:  # Without a connection, a run on cached images should still finish.
                 warnings.warn(
                     f"The class names were not used, as {backbone} did not load: {cause(error)}.", stacklevel=2
                 )
@@ -41,13 +43,12 @@ def name_vectors(backbone: str, names: Iterable[str], *, cache: bool) -> dict[st
 
 def _encode(entry: BackboneEntry, prompts: list[str]) -> np.ndarray:
     import torch
-    from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
     from transformers import SiglipTextModel
 
     from acclimate.backbones.towers import quiet
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(entry.location, "tokenizer.json", revision=entry.revision))
+    tokenizer = Tokenizer.from_file(str(hub_file(entry.location, "tokenizer.json", entry.revision)))
     tokenizer.enable_truncation(_TOKENS)
     tokenizer.enable_padding(pad_id=_END_TOKEN, length=_TOKENS)
     tokens = torch.tensor([encoding.ids for encoding in tokenizer.encode_batch(prompts)])

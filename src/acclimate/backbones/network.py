@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 
 from acclimate.backbones.base import Encoder, Recipe
-from acclimate.backbones.hardware import with_precision
+from acclimate.backbones.hardware import is_out_of_memory, staged, with_precision
 from acclimate.errors import InputError
 
 _CPU_BATCH = 8
@@ -43,13 +43,30 @@ def running(
     workers = min(cores if side_by_side else max(cores, 2), _MOST_WORKERS, math.ceil(n_images / batch_size))
     turn = nullcontext() if side_by_side else threading.Lock()
 
+    most = batch_size  # images at a time that the device has room for
+
+    def through(pixels: torch.Tensor) -> np.ndarray:
+        batch = normalised(pixels.to(device, non_blocking=device.type == "cuda"), recipe)
+        return pooled(module(batch.to(dtype))).float().cpu().numpy().copy()
+
+    def within_memory(pixels: torch.Tensor) -> np.ndarray:
+        nonlocal most
+        while True:
+            try:
+                return np.concatenate([through(part) for part in pixels.split(most)])
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                if most == 1:
+                    raise InputError(f"{device} has no room for {recipe.name}. Try --device cpu.") from error
+            most //= 2
+
     def encode(images: list[Image.Image]) -> np.ndarray:
-        pixels = torch.from_numpy(np.stack([np.asarray(image) for image in images]))
+        pixels = staged(torch.from_numpy(np.stack([np.asarray(image) for image in images])), device)
         with turn, torch.inference_mode():
             if side_by_side:
                 torch.set_num_threads(cores // workers)
-            batch = normalised(pixels.to(device), recipe)
-            vectors = pooled(module(batch.to(dtype))).float().cpu().numpy().copy()
+            vectors = within_memory(pixels)
         if not np.isfinite(vectors).all():
             raise InputError(
                 f"The backbone {recipe.name!r} gave NaN or infinite features in {precision}. "

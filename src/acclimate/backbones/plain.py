@@ -1,5 +1,6 @@
 """Backbones with no weights: a function of one image."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -7,6 +8,8 @@ import numpy as np
 from PIL import Image
 
 from acclimate.backbones.base import Backbone, Encoder, Recipe
+
+SKETCH_WIDTH = 384
 
 
 class Plain(Backbone):
@@ -23,3 +26,10 @@ def pixels() -> Plain:
     backbone = Plain("pixels", 32, lambda image: np.asarray(image) / 255)
     backbone.cached = False  # An entry would be about as large as the file, and no quicker to read.
     return backbone
+
+
+def pixel_sketch() -> Plain:
+    """Random sums of the pixels. They keep the distances between thumbnails, but are too few to solve for one."""
+    bits = np.unpackbits(np.frombuffer(hashlib.shake_256(b"sketch").digest(3072 * SKETCH_WIDTH // 8), np.uint8))
+    signs = (2 * bits.astype(np.float32) - 1).reshape(SKETCH_WIDTH, -1)
+    return Plain("pixel-sketch", 32, lambda image: signs @ np.asarray(image, np.float32).ravel() / 255)

@@ -13,23 +13,28 @@ from acclimate.errors import InputError, cause
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 _PREPROCESSOR = "preprocessor_config.json"
+_VIT_FILES = "config.json", "model.safetensors"
 
 
 class Pretrained(Backbone):
     architecture = "transformers"
 
-    def __init__(self, recipe: Recipe, location: str, *, int8_safe: bool = False) -> None:
-        self.recipe = recipe
-        self._location = location
-        self._int8_safe = int8_safe
+    def __init__(self, recipe: Recipe, location: str, *, known_vit: bool = False) -> None:
+        """A `known_vit` is one that `vit.py` runs, and that is known to keep its accuracy in int8."""
+        self.recipe, self._location, self._known_vit = recipe, location, known_vit
 
     @contextmanager
     def encoder(self, device: str, n_images: int) -> Iterator[Encoder]:
-        from acclimate.backbones import hardware, network
+        from acclimate.backbones import hardware, network, vit
 
         place = hardware.choose_device(device)
-        precision = hardware.choose_precision(self.recipe.precision, place, int8_safe=self._int8_safe)
-        with network.running(self.trainable(), self.recipe, place, precision, n_images, thread_safe=True) as encoder:
+        precision = hardware.choose_precision(self.recipe.precision, place, int8_safe=self._known_vit)
+        if self._known_vit:
+            files = (hub_file(self._location, name, self.recipe.revision) for name in _VIT_FILES)
+            module = vit.load_vit(next(files), next(files), self.recipe.size)
+        else:
+            module = self.trainable()
+        with network.running(module, self.recipe, place, precision, n_images, thread_safe=True) as encoder:
             yield encoder
 
     def trainable(self) -> Any:
@@ -38,15 +43,20 @@ class Pretrained(Backbone):
         return load_image_tower(self._location, self.recipe.revision if self.recipe.kind == "hub" else None)
 
 
-def from_hub(repository: str, precision: str) -> Pretrained:
-    """Any hub model, at the commit already on this machine, else at its newest."""
+def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
+    """The copy already on this machine, else a download."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
-        known = try_to_load_from_cache(repository, _PREPROCESSOR)
-        path = Path(known if isinstance(known, str) else hf_hub_download(repository, _PREPROCESSOR))
+        known = try_to_load_from_cache(repository, name, revision=revision)
+        return Path(known if isinstance(known, str) else hf_hub_download(repository, name, revision=revision))
     except Exception as error:  # The hub client raises its own, its HTTP library's and the system's errors.
         raise download_error(repository, error) from error
+
+
+def from_hub(repository: str, precision: str) -> Pretrained:
+    """Any hub model, at the commit already on this machine, else at its newest."""
+    path = hub_file(repository, _PREPROCESSOR)
     return Pretrained(_read_recipe("hub", repository, path.parent.name, path, precision), repository)
 
 

@@ -27,7 +27,7 @@ class BackboneEntry:
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
     licence: str = ""
-    int8_safe: bool = False
+    known_vit: bool = False
     reads_text: bool = False
 
 
@@ -40,7 +40,7 @@ BACKBONES = {
         mean=(0.5, 0.5, 0.5),
         std=(0.5, 0.5, 0.5),
         licence="Apache-2.0",
-        int8_safe=True,
+        known_vit=True,
         reads_text=True,
     ),
     "dinov2-small": BackboneEntry(
@@ -49,7 +49,7 @@ BACKBONES = {
         "facebook/dinov2-small",
         revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
         licence="Apache-2.0",
-        int8_safe=True,
+        known_vit=True,
     ),
     "dinov2-base": BackboneEntry(
         "A larger DINOv2, trained without text",
@@ -57,7 +57,7 @@ BACKBONES = {
         "facebook/dinov2-base",
         revision="f9e44c814b77203eaa57a6bdbbd535f21ede1415",
         licence="Apache-2.0",
-        int8_safe=True,
+        known_vit=True,
     ),
     "resnet50": BackboneEntry(
         "ImageNet ResNet-50, to compare with the literature",
@@ -68,6 +68,7 @@ BACKBONES = {
     ),
     "lenet": BackboneEntry("Small grey pictures; trained from nothing, by --finetune", 800, "tuned:UntrainedLeNet", 28),
     "pixels": BackboneEntry("Small, aligned pictures such as digits; no download", 3072, "plain:pixels", 32),
+    "pixel-sketch": BackboneEntry("Distances between thumbnails, without the pictures", 384, "plain:pixel_sketch", 32),
     "surf": BackboneEntry("The papers' bag of SURF words; handcrafted extra", 800, "handcrafted:SurfWords", 300),
     "hog": BackboneEntry("Histograms of gradients; handcrafted extra", 1764, "handcrafted:hog", 128),
     "lbp": BackboneEntry("Local binary patterns; handcrafted extra", 944, "handcrafted:lbp", 128),
@@ -90,7 +91,7 @@ def make_backbone(backbone: Any, precision: str = "auto", *, finetune: bool = Fa
             return getattr(import_module(f"acclimate.backbones.{module}"), function)()
         name, mean, std = backbone.lower(), list(entry.mean), list(entry.std)
         recipe = Recipe("hub", name, entry.revision, entry.size, mean, std, precision)
-        return Pretrained(recipe, entry.location, int8_safe=entry.int8_safe)
+        return Pretrained(recipe, entry.location, known_vit=entry.known_vit)
     if Path(backbone).is_dir():
         return pretrained.from_folder(Path(backbone), precision)
     if isinstance(backbone, str) and backbone.count("/") == 1 and backbone[0] not in "./":
@@ -107,7 +108,7 @@ def restore_backbone(recipe: Recipe, codebook: np.ndarray | None, supplied: Any 
     if supplied is None and recipe.kind == "hub":
         entry = BACKBONES.get(recipe.name)
         location = entry.location if entry else recipe.name
-        return Pretrained(recipe, location, int8_safe=bool(entry and entry.int8_safe))
+        return Pretrained(recipe, location, known_vit=bool(entry and entry.known_vit))
     if recipe.kind in ("tuned", "model"):
         raise InputError("These features come from a model. Embed the images with that --model too.")
     if supplied is None and recipe.kind == "module":

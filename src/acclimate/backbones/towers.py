@@ -35,10 +35,13 @@ def load_image_tower(location: str, revision: str | None) -> ImageTower:
         with quiet():
             config = transformers.AutoConfig.from_pretrained(location, **options)
             config = getattr(config, "vision_config", config)
+            # These settings can name kernels and other code for transformers to fetch and run.
+            config._attn_implementation = config._experts_implementation = None
+            vars(config).pop("quantization_config", None)
             if hasattr(config, "mask_ratio"):  # A masked autoencoder would hide random patches.
                 config.mask_ratio = 0.0
             model, loading = transformers.AutoModel.from_pretrained(
-                location, config=config, dtype=torch.float32, output_loading_info=True, **options
+                location, config=config, dtype=torch.float32, output_loading_info=True, weights_only=True, **options
             )
     except Exception as error:  # Covers the network, the files and unsupported architectures alike.
         raise download_error(location, error) from error

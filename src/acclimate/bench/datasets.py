@@ -9,16 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from acclimate.backbones.base import Backbone
-from acclimate.backbones.cache import cache_folder
 from acclimate.backbones.table import DEFAULT_BACKBONE, make_backbone
 from acclimate.bench.digits import read_digits
 from acclimate.bench.suite import DomainFile, Job, Suite
+from acclimate.cache import cache_folder
 from acclimate.data.domain import Domain
 from acclimate.data.images import ImageItem
 from acclimate.data.read import read_domain
 from acclimate.errors import InputError, cause, check_choice
 from acclimate.model.steps import UnitSum
-from acclimate.workflow.features import Runtime, featurise
+from acclimate.runtime import Runtime
+from acclimate.workflow.features import featurise
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from acclimate.data.arrays import load_arrays, read_arrays
 from acclimate.data.domain import Domain, make_domain
-from acclimate.data.features import load_arrays, read_arrays
 from acclimate.errors import InputError, check_choice, some
 from acclimate.numerics.rows import nonzero
 

@@ -16,10 +16,11 @@ from acclimate.bench.suite import Job, Suite
 from acclimate.bench.trial import run_trial
 from acclimate.errors import InputError
 from acclimate.methods.table import make_method
+from acclimate.outputs import BENCH_LOG, check_replaceable
 from acclimate.progress import progress
-from acclimate.workflow.features import Runtime
+from acclimate.runtime import Runtime
 
-LOG = "runs.jsonl"
+_OUTPUTS = ("results*.csv", "results.md", "sweep-*", "convergence.png", "cmc.png", "t-sne.png", "per-class.png")
 
 
 def versions() -> str:
@@ -29,15 +30,19 @@ def versions() -> str:
 
 def run_jobs(suite: Suite, datasets: Datasets, out: Path, runtime: Runtime) -> pd.DataFrame:
     """A row for each job. Scores are fractions."""
-    if not (out / LOG).exists() and any(out.glob("results.*")):
+    check_replaceable(out / BENCH_LOG, "log")
+    if not (out / BENCH_LOG).exists() and any(path for pattern in _OUTPUTS for path in out.glob(pattern)):
         raise InputError(f"{out} holds results that bench did not write. Choose another --out.")
     jobs, software = datasets.jobs, versions()
     keys = [_key(job, datasets.pair(job), software) for job in jobs]
-    finished = _read_log(out / LOG)
+    finished = _read_log(out / BENCH_LOG)
     waiting = {key: job for key, job in zip(keys, jobs, strict=True) if key not in finished}
     try:
         out.mkdir(parents=True, exist_ok=True)
-        with (out / LOG).open("a") as log, progress(suite.name, len(waiting), "fits", show=runtime.progress) as advance:
+        with (
+            (out / BENCH_LOG).open("a") as log,
+            progress(suite.name, len(waiting), "fits", show=runtime.progress) as advance,
+        ):
             for key, job in waiting.items():
                 finished[key] = run_trial(job, datasets.pair(job), runtime)
                 # The newline comes first, so that a line cut short by a kill spoils no other.

@@ -23,8 +23,9 @@ from acclimate.methods.deep.base import DeepMethod
 from acclimate.methods.table import make_method
 from acclimate.methods.task import stack
 from acclimate.numerics.rows import softmax
+from acclimate.runtime import Runtime
 from acclimate.workflow import training
-from acclimate.workflow.features import Runtime, featurise
+from acclimate.workflow.features import featurise
 
 CLASSIFICATION = ("accuracy", "os", "os_star", "unk", "hos")
 _RANKS = (1, 5, 10, 20)

@@ -1,6 +1,7 @@
 """Argument parsing. Each command imports what it needs when it runs, so that --help is instant."""
 
 import io
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -19,6 +20,7 @@ NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the 
 Items = Annotated[Path, Argument(metavar="INPUT", help="A folder, an image, a table of paths or a feature file.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model.acclimate file.")]
 MovedBackbone = Annotated[Path | None, Option(metavar="DIR", help="The model's local backbone, if it moved.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Embed on this Ray cluster; local starts one here.")]
 AsJson = Annotated[bool, Option("--json", help="Print every score as JSON.")]
 _BACKBONE_HELP = "A name from `acclimate backbones`, a Hugging Face id or a local folder.  [default: siglip-base]"
 Backbone = Annotated[str | None, Option(metavar="NAME", help=_BACKBONE_HELP)]
@@ -75,11 +77,13 @@ def adapt(
     seed: Annotated[int, Option(metavar="N", help="Fixes every random choice.")] = 0,
     no_report: Annotated[bool, Option("--no-report", help="Do not write report.html.")] = False,
     no_cache: NoCache = False,
+    ray: Ray = None,
 ) -> None:
     """Fit a classifier for TARGET, and classify TARGET with it."""
     from acclimate.cli import printing, values
     from acclimate.workflow import adaptation
 
+    distributed = "TORCHELASTIC_RUN_ID" in os.environ
     result = adaptation.adapt(
         [source, *(more_sources or [])],
         target,
@@ -96,8 +100,11 @@ def adapt(
         report=not no_report,
         cache=not no_cache,
         progress=True,
+        ray=ray,
+        distributed=distributed,
     )
-    printing.show_summary(result.summary, out)
+    if not distributed or os.environ["RANK"] == "0":
+        printing.show_summary(result.summary, out)
 
 
 @app.command()
@@ -108,14 +115,15 @@ def predict(
     backbone: MovedBackbone = None,
     device: Device = "auto",
     no_cache: NoCache = False,
+    ray: Ray = None,
 ) -> None:
     """Classify new images or feature rows."""
     from acclimate.cli import printing, values
     from acclimate.workflow.model import load
 
-    values.check_not_an_input(out, model, items)
-    loaded = load(model, backbone=backbone, device=device, cache=not no_cache, progress=True)
-    printing.write_predictions(loaded.predict_table(items), out)
+    values.check_output(out, "predictions", model, items)
+    loaded = load(model, backbone=backbone, device=device, cache=not no_cache, progress=True, ray=ray)
+    printing.write_predictions(loaded.predict_tables(items), out)
 
 
 @app.command()
@@ -145,23 +153,29 @@ def embed(
     device: Device = "auto",
     precision: Precision = "auto",
     no_cache: NoCache = False,
+    ray: Ray = None,
 ) -> None:
     """Turn images into a feature file."""
     from acclimate.backbones.table import DEFAULT_BACKBONE, make_backbone
     from acclimate.cli import printing, values
+    from acclimate.data.read import read_domain
+    from acclimate.runtime import Runtime
     from acclimate.workflow import features
+    from acclimate.workflow.feature_file import write_features
     from acclimate.workflow.model import load
 
     values.check_ending(out, ".npz")
-    values.check_not_an_input(out, items)
+    values.check_output(out, "features", items)
     if model:
-        loaded = load(model, backbone=backbone, device=device, cache=not no_cache, progress=True)
-        rows, recipe = loaded.embed_rows(items, domain), loaded.embedding_recipe()
+        if precision != "auto":
+            raise InputError("A model embeds in the precision that it was fitted with. Leave out --precision.")
+        loaded = load(model, backbone=backbone, device=device, cache=not no_cache, progress=True, ray=ray)
+        written = write_features(loaded.embed_in_parts(items, domain), loaded.embedding_recipe, out)
     else:
         network = make_backbone(backbone or DEFAULT_BACKBONE, precision)
-        rows, recipe = features.embed(items, network, features.Runtime(device, not no_cache, True)), network.recipe
-    features.write_features(rows, recipe, out)
-    printing.show_embedded(rows, out)
+        parts = features.embed(read_domain(items), network, Runtime(device, not no_cache, True, ray))
+        written = write_features(parts, lambda: network.recipe, out)
+    printing.show_embedded(written, out)
 
 
 @app.command()
@@ -181,7 +195,7 @@ def match(
     from acclimate.workflow import matching
     from acclimate.workflow.model import load
 
-    values.check_not_an_input(out, model, query, gallery)
+    values.check_output(out, "matches", model, query, gallery)
     matching.picture_path(out)  # It refuses before any image is embedded.
     loaded = load(model, backbone=backbone, device=device, cache=not no_cache, progress=True)
     matches = matching.match(loaded, query, gallery, top=top)
@@ -203,13 +217,14 @@ def bench(
     backbone: Backbone = None,
     from_images: Annotated[bool, Option("--from-images", help="Embed even if --data has ready-made features.")] = False,
     device: Device = "auto",
+    ray: Ray = None,
 ) -> None:
     """Run a published protocol. Run it again to resume."""
     from acclimate.bench import runner, tables
     from acclimate.bench.datasets import Datasets
     from acclimate.bench.suite import SUITES, load_suite, plan
     from acclimate.cli import printing, values
-    from acclimate.workflow.features import Runtime
+    from acclimate.runtime import Runtime
 
     if not suite:
         printing.show_table(["Suite", "What it runs"], ([name, load_suite(name).title] for name in SUITES))
@@ -218,7 +233,7 @@ def bench(
     swept = values.parse_sweep(text) if (text := sweep or chosen.sweep) else None
     jobs = plan(chosen, values.split_list(methods), values.split_list(settings), values.split_list(tasks), seeds, swept)
     out = out or Path("bench-results", chosen.name)
-    runtime = Runtime(device, progress=True)
+    runtime = Runtime(device, progress=True, ray=ray)
     datasets = Datasets(chosen, jobs, data, backbone, from_images, runtime)
     for name in datasets.absent:
         print(f"{data} holds no {chosen.domains[name].path}, so the tasks of {name} are left out.", file=sys.stderr)
@@ -241,6 +256,19 @@ def backbones() -> None:
     from acclimate.cli import printing
 
     printing.show_backbones()
+
+
+@app.command()
+def cache(
+    clear: Annotated[bool, Option("--clear", help="Remove all cached features and checkpoints.")] = False,
+) -> None:
+    """Show the cache's place and size, or clear it."""
+    from acclimate.cache import trim
+    from acclimate.cli import printing
+
+    if clear:
+        trim(0)
+    printing.show_cache()
 
 
 @app.command()

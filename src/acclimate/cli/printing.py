@@ -4,17 +4,17 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from rich.console import Console
 from rich.table import Column, Table
 
-from acclimate.report.findings import findings, open_set_line, percent
+from acclimate.report.findings import count, findings, open_set_line, percent
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from acclimate.workflow.features import Features
+    from acclimate.workflow.feature_file import Written
     from acclimate.workflow.matching import Matches
 
 _CONFUSIONS_SHOWN = 10
@@ -25,25 +25,39 @@ def show_summary(summary: dict[str, Any], out: Path) -> None:
         print(_printable(f"{heading:<10} {text}"))
 
 
-def write_predictions(table: "pd.DataFrame", out: Path | None) -> None:
+def write_predictions(tables: Iterable["pd.DataFrame"], out: Path | None) -> None:
     from acclimate.data.tables import as_csv
     from acclimate.files import write_files
 
-    if out:
-        write_files({out: as_csv(table)})
-    else:
-        sys.stdout.buffer.write(as_csv(table))
-    failed = table[table["note"] != ""]
-    for item, reason in zip(failed["id"], failed["note"], strict=True):
-        _say(f"Could not read {item}: {reason}")
-    _say(f"Classified {len(table) - len(failed)} items" + (f"; wrote {out}" if out else ""))
+    counts: list[int] = []
+
+    def write(file: BinaryIO) -> None:
+        for table in tables:
+            file.write(as_csv(table, header=not counts))
+            failed = table[table["note"] != ""]
+            for item, reason in zip(failed["id"], failed["note"], strict=True):
+                _say(f"Could not read {item}: {reason}")
+            counts.append(len(table) - len(failed))
+
+    write_files({out: write}) if out else write(sys.stdout.buffer)
+    _say(f"Classified {sum(counts)} items" + (f"; wrote {out}" if out else ""))
 
 
-def show_embedded(features: "Features", out: Path) -> None:
-    for item, reason in features.skipped.items():
-        _say(f"Left out {features.domain.ids[item]}: {reason}")
-    rows, width = features.X.shape
-    _say(f"Wrote {rows} rows of {width} features to {out}; {features.n_cached} came from the cache")
+def show_embedded(written: "Written", out: Path) -> None:
+    for item, reason in written.skipped:
+        _say(f"Left out {item}: {reason}")
+    _say(f"Wrote {len(written.ids)} rows of {written.width} features to {out}; {written.n_cached} came from the cache")
+
+
+def show_cache() -> None:
+    from acclimate.cache import cache_folder, cached_files, size_limit
+
+    sizes = {path: facts.st_size for path, facts in cached_files().items()}
+    print(_printable(f"{'Folder':<12} {cache_folder()}"))
+    for kind in ("features", "checkpoints"):
+        own = [size for path, size in sizes.items() if path.parent.name == kind]
+        print(f"{kind.capitalize():<12} {sum(own) / 1e6:,.1f} MB in {count(len(own), 'file')}")
+    print(f"{'Limit':<12} {size_limit() / 1e9:g} GB, set by ACCLIMATE_CACHE_GB")
 
 
 def show_matches(matches: "Matches", written: list[Path], *, as_json: bool) -> None:

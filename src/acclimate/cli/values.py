@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.errors import InputError
+from acclimate.outputs import check_replaceable
 
 _WORDS = {"none": None, "true": True, "false": False, "inf": float("inf"), "infinity": float("inf")}
 
@@ -40,9 +41,11 @@ def parse_value(text: str) -> Any:
         return text
 
 
-def check_not_an_input(out: Path | None, *inputs: Path) -> None:
+def check_output(out: Path | None, kind: str, *inputs: Path) -> None:
     if out and out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise InputError(f"--out {out} is also an input, which would be lost. Choose another name.")
+    if out:
+        check_replaceable(out, kind)
 
 
 def check_ending(out: Path, ending: str) -> None:

@@ -1,8 +1,10 @@
 """The items of one domain, however they were given."""
 
+import math
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +13,8 @@ import pandas as pd
 
 from acclimate.data.images import ImageItem, channels_last, eight_bit
 from acclimate.errors import InputError, some
+from acclimate.limits import check_unpacked_size
+from acclimate.numerics.rows import blocks
 
 UNKNOWN = "unknown"
 
@@ -22,12 +26,14 @@ class Domain:
     name: str
     ids: list[str]
     labels: list[str]
-    images: list[ImageItem] | None = None
+    images: Sequence[ImageItem] | None = None
     features: np.ndarray | None = None
     feature_names: list[str] | None = None
     made_by: str | None = None  # the recipe, as JSON, in a file that `embed` wrote
     integer_labels: bool = False
     is_folder: bool = False
+    why_no_labels: str = ""
+    may_be_in_columns: bool = False  # Nothing in its file shows which way the samples run.
     notes: list[str] = field(default_factory=list)  # what was passed over or respelled
 
 
@@ -57,7 +63,7 @@ def make_domain(name: str, items: Any, labels: Any = None, ids: Any = None) -> D
 
 def as_text(values: Any) -> list[str]:
     """Ids as text: 3.0 is "3", and a missing value is ""."""
-    return ["" if value is None else str(value).strip() for value in _plain_values(values)]
+    return ["" if value is None else str(value).strip().rstrip("\0") for value in _plain_values(values)]
 
 
 def as_labels(values: Any) -> list[str]:
@@ -65,14 +71,26 @@ def as_labels(values: Any) -> list[str]:
     return [unicodedata.normalize("NFC", text) for text in as_text(values)]
 
 
-def spelled_as(labels: Iterable[str], classes: Iterable[str]) -> list[str]:
-    """Respell each label that differs from exactly one class only by letter case or spacing."""
+def dense(name: str, array: Any) -> np.ndarray:
+    if not hasattr(array, "toarray"):
+        return np.asarray(array, dtype=object if isinstance(array, list) and not np.isscalar(array[0]) else None)
+    check_unpacked_size(name, math.prod(map(int, array.shape)) * max(4, array.dtype.itemsize))
+    return array.toarray()
 
+
+def plain_number(text: str) -> str:
+    """007 and 7.0 as 7, which is what spreadsheets and pandas make of each other's whole numbers."""
+    return found[1] + found[2] if (found := re.fullmatch(r"(-?)0*(\d+)([.,]0+)?", text)) else text
+
+
+def spelled_as(labels: Sequence[str], classes: Iterable[str]) -> list[str]:
+    """Respell each label that differs from exactly one class only by letter case, spacing or a number's zeros."""
     spellings: dict[str, set[str]] = {}
     for name in {*classes, UNKNOWN}:
-        spellings.setdefault(_loose(name), set()).add(name)
+        spellings.setdefault(plain_number(_loose(name)), set()).add(name)
     only = {key: names.pop() for key, names in spellings.items() if len(names) == 1}
-    return [only.get(_loose(label), label) for label in labels]
+    respelled = {label: only.get(plain_number(_loose(label)), label) for label in set(labels)}
+    return [respelled[label] for label in labels]
 
 
 def merge_spellings(domain: Domain) -> None:
@@ -80,7 +98,8 @@ def merge_spellings(domain: Domain) -> None:
     commonest: dict[str, str] = {}
     for label, _ in Counter(domain.labels).most_common():
         commonest.setdefault(_loose(label), label)
-    merged = [commonest[_loose(label)] if len(label) > 2 else label for label in domain.labels]
+    respelled = {label: commonest[_loose(label)] if len(label) > 2 else label for label in set(domain.labels)}
+    merged = [respelled[label] for label in domain.labels]
     if changed := sorted(set(domain.labels) - set(merged)):
         domain.notes.append(
             f"In {domain.name}, these labels were taken as other spellings of a class: {some(changed)}."
@@ -94,6 +113,8 @@ def _loose(text: str) -> str:
 
 def _plain_values(values: Any) -> list[Any]:
     def plain(value: Any) -> Any:
+        if type(value) in (str, int):
+            return value
         value = value.item() if isinstance(value, np.generic) else value
         if isinstance(value, bytes):
             return value.decode(errors="replace")
@@ -105,7 +126,7 @@ def _plain_values(values: Any) -> list[Any]:
 
 
 def _checked_array(name: str, items: Any) -> np.ndarray:
-    array = items.toarray() if hasattr(items, "toarray") else np.asarray(items)
+    array = dense(name, items)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} holds {array.dtype} values. Features and pixels must be real numbers.")
     if array.ndim == 3 and array.shape[2] in (3, 4):
@@ -117,7 +138,9 @@ def _checked_array(name: str, items: Any) -> np.ndarray:
             f"{name} has the shape {array.shape}. Give features as items x features, "
             "or images as items x height x width, with or without channels."
         )
-    if array.dtype.kind == "f" and not (finite := np.isfinite(array).all(axis=tuple(range(1, array.ndim)))).all():
+    others = tuple(range(1, array.ndim))
+    finite = np.concatenate([np.isfinite(array[rows]).all(axis=others) for rows in blocks(*array.shape[:2])] or [[]])
+    if not finite.all():
         raise InputError(
             f"{name} has NaN or infinite values in {np.sum(~finite)} of its rows, first in row "
             f"{np.argmin(finite)} (counting from 0). Remove those rows or fill in the values."

@@ -1,7 +1,6 @@
 """Whatever a user gives as a source or a target, as a `Domain`."""
 
 import os
-import unicodedata
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,12 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from acclimate.data import features, folders, tables
+from acclimate.data import arrays, columns, features, folders, tables
 from acclimate.data.domain import Domain, as_labels, make_domain, merge_spellings, spelled_as
-from acclimate.data.images import IMAGE_SUFFIXES
-from acclimate.errors import InputError, some
+from acclimate.data.ids import by_id, find_files
+from acclimate.data.images import IMAGE_SUFFIXES, holds_image
+from acclimate.errors import InputError
+from acclimate.limits import check_class_count
 
 # A table of images may carry a few other columns, such as sizes; one with more holds features.
 _MOST_SIDE_COLUMNS = 16
@@ -27,11 +28,13 @@ def read_sources(given: Any) -> list[Domain]:
     for source in sources:
         if not any(source.labels):
             raise InputError(
-                f"{source.name} has no labels. A source is a folder with one subfolder per class, a table of "
-                "path,label, a feature file with y or a label column, or a pair (items, labels)."
+                source.why_no_labels
+                or f"{source.name} has no labels. A source is a folder with one subfolder per class, "
+                "a table of path,label, a feature file with y or a label column, or a pair (items, labels)."
             )
         source.labels = spelled_as(source.labels, classes)
         classes.update(source.labels)
+        check_class_count(source.name, len(classes))
     return sources
 
 
@@ -39,7 +42,7 @@ def read_domain(given: Any, role: str = "target", name: str = "the input") -> Do
     if isinstance(given, str | os.PathLike):
         return _read_path(Path(given), role)
     if isinstance(given, pd.DataFrame):
-        return _from_table(name, given.rename(columns=str), Path())
+        return _from_table(name, tables.with_plain_header(given, name), Path())
     if isinstance(given, Image.Image):
         return make_domain(name, [given])
     items, labels = given if _is_pair(given) else (given, None)
@@ -67,7 +70,7 @@ def true_labels(domain: Domain, classes: Collection[str]) -> list[str]:
     if domain.is_folder:
         return folders.labels_among(domain.ids, classes)
     labels = spelled_as(domain.labels, classes)
-    if "-1" not in classes:
+    if "-1" not in classes or set(labels) == {"-1"}:
         labels = ["" if label == "-1" else label for label in labels]
     return labels if set(labels) & set(classes) else [""] * len(labels)
 
@@ -81,14 +84,20 @@ def read_given_labels(given: Any, target: Domain, classes: Collection[str]) -> l
             [pair for path in files for pair in tables.read_label_table(path)], target.ids, name, target.name
         )
     elif isinstance(given, pd.DataFrame):
-        labels = by_id(tables.label_pairs(given, name), target.ids, name, target.name)
+        labels = by_id(tables.label_pairs(tables.with_plain_header(given, name), name), target.ids, name, target.name)
     elif isinstance(given, Mapping):
         pairs = zip(tables.read_ids(list(given)), as_labels(list(given.values())), strict=True)
         labels = by_id(list(pairs), target.ids, name, target.name)
     else:
         labels = make_domain(target.name, target.ids, given).labels
+        if "-1" in classes and "-1" in labels and all(labels):
+            raise InputError("The source has a class named -1, so labels cannot use -1 for no label. Use None.")
     labels = ["" if label == "-1" and label not in classes else label for label in spelled_as(labels, classes)]
-    return [label if label in classes else _whole_number(label, classes) for label in labels]
+    new = Domain(name, [], [label for label in labels if label and label not in classes])
+    merge_spellings(new)
+    target.notes += new.notes + [f"{name} has no label filled in."] * (not any(labels))
+    merged = iter(new.labels)
+    return [next(merged) if label and label not in classes else label for label in labels]
 
 
 def label_files(given: Any) -> list[Path]:
@@ -96,53 +105,6 @@ def label_files(given: Any) -> list[Path]:
     if isinstance(given, list) and all(isinstance(path, os.PathLike) for path in given):
         return list(map(Path, given))
     return [Path(given)] if isinstance(given, str | os.PathLike) else []
-
-
-def by_id(pairs: list[tuple[str, str]], ids: list[str], name: str, owner: str, *, strict: bool = True) -> list[str]:
-    """Line labels up with `ids`. An id may also be the end of one path, or a path that ends in one id.
-
-    A labelled id that matches nothing is an error if `strict`.
-    """
-    ids = as_labels(ids)
-    exact: dict[str, list[int]] = {}
-    endings: dict[str, list[int]] = {}
-    for row, item in enumerate(ids):
-        exact.setdefault(item, []).append(row)
-    labels, strangers = [""] * len(ids), []
-    for item, label in pairs:
-        if not label:
-            continue
-        item = unicodedata.normalize("NFC", item)
-        rows = next((exact[ending] for ending in _endings(item) if ending in exact), None)
-        if rows is None:
-            if not endings:
-                for row, known in enumerate(ids):
-                    for ending in _endings(known):
-                        endings.setdefault(ending, []).append(row)
-            rows = endings.get(item, [])
-            if len(rows) != 1:
-                strangers.append(item)
-                continue
-        for row in rows:
-            if labels[row] not in ("", label):
-                raise InputError(f"{name} labels {item!r} both {labels[row]!r} and {label!r}. Keep one.")
-            labels[row] = label
-    if strangers and strict:
-        raise InputError(
-            f"{name} has ids that match no single item of {owner}: {some(strangers)}. "
-            f"Write them as in predictions.csv, for example {ids[0]!r}."
-        )
-    return labels
-
-
-def _endings(path: str) -> list[str]:
-    parts = path.split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
-
-
-def _whole_number(label: str, classes: Collection[str]) -> str:
-    """A column of whole numbers with gaps is saved as 3.0 by pandas."""
-    return label.removesuffix(".0") if label.removesuffix(".0") in classes else label
 
 
 def _is_pair(given: Any) -> bool:
@@ -158,37 +120,38 @@ def _is_whole_domain(given: Any) -> bool:
     return isinstance(given, str | os.PathLike | pd.DataFrame) or _is_pair(given)
 
 
-def _read_path(path: Path, role: str) -> Domain:
+def _read_path(given: Path, role: str) -> Domain:
+    path, pick = tables.without_pick(given)
     suffix = path.suffix.lower()
-    if path.is_dir():
-        return folders.read_folder(path)
-    if not path.exists():
-        raise InputError(f"There is no file or folder {path}. Check the path.")
-    if suffix in IMAGE_SUFFIXES:
-        return make_domain(str(path), [path], ids=[path.name])
-    if suffix in features.ARRAY_SUFFIXES:
-        return features.read_arrays(path, role)
+    if given.is_dir():
+        return folders.read_folder(given)
+    if not path.is_file():
+        raise InputError(f"There is no file or folder {given}. Check the path.")
+    if suffix in arrays.ARRAY_SUFFIXES:
+        return arrays.read_arrays(path, role, pick)
     if suffix in tables.TABLE_SUFFIXES:
-        domain = _from_table(str(path), tables.read_table(path), path.parent)
+        domain = _from_table(str(path), tables.read_table(given), path.parent)
         merge_spellings(domain)
         return domain
-    kinds = ", ".join(features.ARRAY_SUFFIXES + tables.TABLE_SUFFIXES)
+    if suffix in IMAGE_SUFFIXES or holds_image(path):
+        return make_domain(str(path), [path], ids=[path.name])
+    kinds = ", ".join(arrays.ARRAY_SUFFIXES + tables.TABLE_SUFFIXES)
     raise InputError(f"Cannot read {path}. Give a folder of images, or a file ending in one of {kinds}.")
 
 
 def _from_table(name: str, table: pd.DataFrame, folder: Path) -> Domain:
-    """Relative image paths start at the table's folder, else at the working folder, else one above the table's."""
+    """Relative image paths start at the table's folder, at the working folder, or one above the table's."""
     if table.empty:
         raise InputError(f"{name} has no rows. Give at least one.")
-    column = tables.find_column(table, tables.PATH_COLUMNS) or tables.find_column(table, tables.ID_COLUMNS)
+    column = columns.find_column(table, columns.PATH_COLUMNS) or columns.find_column(table, columns.ID_COLUMNS)
     paths = [] if column is None else tables.read_ids(table[column])
-    n_other = len(features.feature_columns(table))
+    n_other = len(columns.feature_columns(table))
     if n_other > _MOST_SIDE_COLUMNS or not any(Path(p).suffix.lower() in IMAGE_SUFFIXES for p in paths):
         return features.from_feature_table(name, table)
-    start = next((base for base in (folder, Path(), folder / "..") if any((base / p).is_file() for p in paths)), None)
-    if start is None and n_other:
+    files = find_files(paths, [folder, Path(), folder / ".."])
+    if files is None and n_other:
         return features.from_feature_table(name, table)
-    if start is None:
+    if files is None:
         raise InputError(f"No image that {name} lists exists, such as {folder / paths[0]}. Correct the paths.")
-    labels = tables.find_column(table, tables.LABEL_COLUMNS)
-    return make_domain(name, [start / p for p in paths], None if labels is None else table[labels], paths)
+    labels = columns.find_column(table, columns.LABEL_COLUMNS)
+    return make_domain(name, files, None if labels is None else table[labels], paths)

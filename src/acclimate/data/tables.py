@@ -1,54 +1,58 @@
-"""Tables as people save them, and CSV files that are safe to open in a spreadsheet."""
+"""Tables in any format, and CSV files that are safe to open in a spreadsheet."""
 
-import csv
-import re
-from collections import Counter
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from acclimate.data.columns import ID_COLUMNS, LABEL_COLUMNS, find_column
 from acclimate.data.domain import as_labels, as_text
-from acclimate.data.images import IMAGE_SUFFIXES
+from acclimate.data.text_tables import is_formula, read_delimited, read_workbook
 from acclimate.errors import InputError, cause, some
+from acclimate.limits import check_unpacked_size
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
-# Each in order of preference.
-PATH_COLUMNS = ("path", "filepath", "file", "filename", "imagepath", "image")
-ID_COLUMNS = ("id", "ids", "imageid", *PATH_COLUMNS, "index", "unnamed0")
-LABEL_COLUMNS = ("label", "labels", "class", "classname", "category", "y", "target")
-
-_SAMPLE_LINES = 60
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-_LISTED = re.compile(rf"([^\t]+(?:{'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))})) +([^\s,;|]+)", re.IGNORECASE)
-_FORMULA = re.compile(r"'*\s*[=+\-@]")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".parquet")
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def without_pick(path: Path) -> tuple[Path, str]:
+    """`book.xlsx::Sheet2` and `data.mat::fts,gnd` pick from a file that holds several things."""
+    name, marked, pick = path.name.partition("::")
+    return (path.with_name(name), pick) if name and marked and not path.exists() else (path, "")
+
+
+def read_table(given: Path) -> pd.DataFrame:
     """Id and label columns come back as text, exactly as typed."""
+    path, pick = without_pick(given)
+    suffix = path.suffix.lower()
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
-    if path.suffix.lower() not in TABLE_SUFFIXES:
+    if suffix not in TABLE_SUFFIXES:
         raise InputError(f"Cannot read {path} as a table. Save it as one of {', '.join(TABLE_SUFFIXES)}.")
+    if pick and not suffix.startswith(".xls"):
+        raise InputError(f"{path} has no sheets to pick from. Leave out ::{pick}.")
     try:
-        table = _read_parquet(path) if path.suffix.lower() == ".parquet" else _read_delimited(path)
+        if suffix.startswith(".xls"):
+            table = read_workbook(path, pick)
+        else:
+            table = _read_parquet(path) if suffix == ".parquet" else read_delimited(path)
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8, or as xlsx.") from error
     except InputError:
         raise
-    except (OSError, ValueError, csv.Error) as error:
+    except Exception as error:  # A damaged file can fail anywhere inside pandas, Arrow, zipfile or the XML parser.
         raise InputError(f"Cannot read the table {path}: {cause(error)}. Save it again.") from error
-    return table.rename(columns=lambda name: str(name).strip())
+    return with_plain_header(table, str(path))
 
 
-def column_key(name: object) -> str:
-    return re.sub(r"[\W_]", "", str(name).casefold())
-
-
-def find_column(table: pd.DataFrame, names: tuple[str, ...]) -> str | None:
-    columns = {column_key(column): column for column in reversed(table.columns)}
-    return next((columns[name] for name in names if name in columns), None)
+def with_plain_header(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Column names as text, with a named index among them."""
+    if isinstance(table.index.name, str) and table.index.name not in table:
+        has_ids = find_column(table, ID_COLUMNS) or find_column(table.index.to_frame(), ID_COLUMNS + LABEL_COLUMNS)
+        table = table.reset_index(drop=bool(find_column(table, ID_COLUMNS)), names=None if has_ids else "id")
+    table = table.rename(columns=lambda column: str(column).strip())
+    if table.columns.has_duplicates:
+        raise InputError(f"{name} has more than one column named {some(table.columns[table.columns.duplicated()])}.")
+    return table
 
 
 def read_ids(column: Any) -> list[str]:
@@ -66,89 +70,25 @@ def label_pairs(table: pd.DataFrame, name: str) -> list[tuple[str, str]]:
     return list(zip(read_ids(table[ids]), as_labels(table[labels]), strict=True))
 
 
-def as_csv(table: pd.DataFrame) -> bytes:
+def as_csv(table: pd.DataFrame, *, header: bool = True) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table` removes."""
 
     def guard(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell
+        return f"'{cell}" if isinstance(cell, str) and is_formula(cell) else cell
 
-    return table.map(guard).to_csv(index=False, lineterminator="\n").encode(errors="backslashreplace")
-
-
-def _is_formula(cell: str) -> bool:
-    return bool(_FORMULA.match(cell)) and not _NUMBER.fullmatch(cell)
+    texts = {name: table[name].map(guard) for name in table.select_dtypes(exclude=["number", "bool", "boolean"])}
+    guarded = table.assign(**texts).rename(columns=guard)
+    # With this line ending, a cell that holds a lone carriage return is quoted too.
+    rows = guarded.to_csv(index=False, header=header, lineterminator="\r\n").split('"')
+    rows[::2] = [unquoted.replace("\r\n", "\n") for unquoted in rows[::2]]
+    return '"'.join(rows).encode(errors="backslashreplace")
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    facts = parquet.read_metadata(path)
+    groups = [facts.row_group(i) for i in range(facts.num_row_groups)]
+    check_unpacked_size(path, 4 * sum(group.column(i).num_values for group in groups for i in range(group.num_columns)))
     table = pd.read_parquet(path)
-    return table.reset_index() if table.index.name and table.index.name not in table else table
-
-
-def _read_delimited(path: Path) -> pd.DataFrame:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        sample = list(islice(file, _SAMPLE_LINES))
-    if any(map(str.strip, sample)) and all(_LISTED.fullmatch(line.strip()) for line in sample if line.strip()):
-        return _read_list(path)
-    separator = max(";\t|,", key=lambda candidate: _regularity(sample, candidate))
-    rows = [[cell.strip() for cell in row] for row in csv.reader(sample, delimiter=separator)]
-    if not any(map(any, rows)):
-        raise InputError(f"{path} is empty. Give a table with a header and rows.")
-    start, names = _find_header(rows)
-    header = names or rows[start]
-    text = {i: str for i, name in enumerate(header) if column_key(name) in ID_COLUMNS + LABEL_COLUMNS}
-    table = pd.read_csv(
-        path,
-        sep=separator,
-        encoding="utf-8-sig",
-        skiprows=start,
-        names=names,
-        dtype=text,
-        keep_default_na=False,
-        na_values=[""],
-        skipinitialspace=True,
-        low_memory=False,
-    )
-    if not isinstance(table.index, pd.RangeIndex):  # pandas takes surplus cells for an index
-        raise InputError(f"{path} has rows with more cells than its header. Name every column.")
-    table = table.dropna(how="all")
-    padding = [name for name in table if str(name).startswith("Unnamed:") and table[name].isna().all()]
-    table = table.drop(columns=padding).reset_index(drop=True)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        cells = as_text(table[name])
-        if column_key(name) in ID_COLUMNS + LABEL_COLUMNS:
-            table[name] = [c[1:] if c.startswith("'") and _is_formula(c[1:]) else c for c in cells]
-        elif separator != "," and not any("." in cell for cell in cells):
-            table[name] = [cell.replace(",", ".") for cell in cells]  # decimal commas
-    return table
-
-
-def _read_list(path: Path) -> pd.DataFrame:
-    """Lines of an image's path, a space and its label, as research data sets list their splits."""
-    lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
-    matches = [_LISTED.fullmatch(line) for line in lines]
-    if None in matches:
-        raise InputError(f"{path} has the line {lines[matches.index(None)]!r}. Write a path, a space and a label.")
-    return pd.DataFrame([found.groups() for found in matches if found], columns=["path", "label"])
-
-
-def _regularity(lines: list[str], separator: str) -> int:
-    """How many lines this separator splits into the same number of cells."""
-    widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if len(row) > 1)
-    return max(widths.values(), default=0)
-
-
-def _find_header(rows: list[list[str]]) -> tuple[int, list[str] | None]:
-    """The table's first row, below any title, and names for its columns if that row is already data."""
-    filled = [sum(map(bool, row)) for row in rows]
-    least = min(2, max(filled))
-    for index, row in enumerate(rows):
-        known = sum(column_key(cell) in ID_COLUMNS + LABEL_COLUMNS for cell in row)
-        if known >= 2 or (known and filled[index] >= max(least, max(filled) - 1)):
-            return index, None
-    start = next(index for index, count in enumerate(filled) if count >= max(least, max(filled) - 1))
-    row = rows[start]
-    if Path(row[0]).suffix.lower() in IMAGE_SUFFIXES and len(row) <= 2:
-        return start, ["path", "label"][: len(row)]
-    cells, positions = [cell for cell in row if cell], [str(i) for i in range(len(row))]
-    is_data = all(map(_NUMBER.fullmatch, cells)) and cells != positions[: len(cells)]
-    return start, positions if is_data else None
+    return table.dropna(how="all") if table.shape[1] > 1 else table

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from acclimate.data.domain import UNKNOWN
 from acclimate.errors import InputError, check_choice
-from acclimate.files import write_files
+from acclimate.limits import check_class_count
 from acclimate.methods.table import method_name
 from acclimate.methods.task import (
     Task,
@@ -26,8 +27,9 @@ from acclimate.methods.task import (
     with_unknown,
     without_padding,
 )
-from acclimate.model.file import StoredModel, model_bytes
+from acclimate.model.file import StoredModel, write_model
 from acclimate.model.predictor import KnownRows, Predictor
+from acclimate.runtime import computing_on
 
 Class = TypeVar("Class")
 LabelUse = Literal["no", "optional", "required"]
@@ -58,6 +60,8 @@ class Method(ClassifierMixin, BaseEstimator):
 
     _: KW_ONLY
     random_state: int | None = 0
+
+    _columns = None  # of the DataFrame that was fitted on
 
     __metadata_request__fit: ClassVar = {"sample_domain": True}
     __metadata_request__predict = _ROUTED
@@ -128,7 +132,7 @@ class Method(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, which `acclimate.load` and `acclimate predict` open."""
-        write_files({Path(path): model_bytes(self.stored(), Path(path).parent)})
+        write_model(self.stored(), Path(path))
 
     def stored(self) -> StoredModel:
         check_is_fitted(self)
@@ -155,7 +159,8 @@ class Method(ClassifierMixin, BaseEstimator):
         self._check_shared_params()
         task = self._make_task(X, y, sample_domain)
         labels = self.classes_[task.yt[task.labelled]]  # The fit may add a class.
-        self.predictor_ = fit(task)
+        with computing_on(getattr(self, "device", "cpu"), len(task.Xt)):
+            self.predictor_ = fit(task)
         if task.has_target:
             self.keep_labels(task.Xt[task.labelled], labels)
         return self
@@ -183,6 +188,7 @@ class Method(ClassifierMixin, BaseEstimator):
             y = np.where(is_target, y[~is_target][0], y)
 
         self.classes_, codes = encode_labels(y, is_target, add_unknown=self._rejects())
+        check_class_count("y", len(self.classes_))
         if len(np.unique(codes[codes >= 0])) < 2:
             raise InputError("The labels name only one class. Give examples of at least two classes.")
         Xs, ys = without_padding(take_rows(X, ~is_target), "source"), codes[~is_target]
@@ -200,7 +206,8 @@ class Method(ClassifierMixin, BaseEstimator):
                 "or label a few target items and use mmf, arct or hfa."
             )
         unknown = np.flatnonzero(self.classes_ == unknown_label(self.classes_))
-        index = int(unknown[0]) if len(unknown) else None
+        # A source's -1 is a class like any other, unless rejection was asked for.
+        index = int(unknown[0]) if len(unknown) and (self._rejects() or UNKNOWN in self.classes_.tolist()) else None
         return Task(Xs, ys, domains[~is_target], Xt, yt, len(self.classes_), index, has_target)
 
     def _check_shared_params(self) -> None:
@@ -211,6 +218,10 @@ class Method(ClassifierMixin, BaseEstimator):
             check_choice(switch, getattr(self, switch), (True, False))  # The text "no" would count as true.
 
     def _validate(self, X: Any, *, reset: bool, padded: bool) -> np.ndarray:
+        if reset:
+            self._columns = X.columns if isinstance(X, pd.DataFrame) and X.columns.is_unique else None
+        elif isinstance(X, pd.DataFrame) and self._columns is not None and set(X) == set(self._columns):
+            X = X[self._columns]
         # Padded rows are checked as each domain's padding is removed.
         return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=not padded)
 
@@ -231,7 +242,8 @@ class Method(ClassifierMixin, BaseEstimator):
                 rows = without_padding(take_rows(X, chosen), name)
                 if rows.shape[1] != width:
                     raise InputError(f"X has {rows.shape[1]} features, but {name} rows had {width} in fit.")
-                results.append(getattr(self.predictor_, output)(rows, source=name == "source"))
+                with computing_on(getattr(self, "device", "cpu"), len(rows)):
+                    results.append(getattr(self.predictor_, output)(rows, source=name == "source"))
         if len(results) == 1:
             return results[0]
         return np.vstack(results)[np.argsort(np.argsort(~is_source, kind="stable"))]

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from acclimate.backbones.plain import SKETCH_WIDTH
 from acclimate.errors import InputError, check_choice
 from acclimate.methods.base import Method, check_number, with_parameters
 from acclimate.methods.budget import check_budget
@@ -23,7 +24,6 @@ NAMED_WEIGHTS = {
     "increasing": (0.1, 0.4, 0.5),
     "adaptive": (1 / 3, 1 / 3, 1 / 3),
 }
-_PIXEL_COLUMNS = 3 * 32 * 32
 _USUAL_STEPS = 6
 
 
@@ -33,6 +33,7 @@ class _Collaborative(Method):
     rule: str = "ratio"
     tol: float = 1e-3
     preprocess: str | None = "auto"
+    device: str = "auto"
 
     # Values for the variants that do not have these parameters.
     alpha = 0.0
@@ -45,7 +46,7 @@ class _Collaborative(Method):
 
     @property
     def extra_backbone(self) -> str | None:
-        return "pixels" if self.neighbors == "pixels" else None
+        return "pixel-sketch" if self.neighbors == "pixels" else None
 
     def _fit(self, task: Task) -> Predictor:
         check_number("alpha", self.alpha, 0)
@@ -96,7 +97,7 @@ class _Collaborative(Method):
     def _feature_width(self, n_columns: int) -> int:
         if self.neighbors == "features":
             return n_columns
-        extra = _PIXEL_COLUMNS if self.neighbors == "pixels" else self.neighbors
+        extra = SKETCH_WIDTH if self.neighbors == "pixels" else self.neighbors
         if not (isinstance(extra, int) and 0 < extra < n_columns):
             raise InputError(
                 f"neighbors is {self.neighbors!r} and X has {n_columns} columns. Use features; pixels, when "
@@ -138,12 +139,13 @@ class TCLR(_Collaborative):
     mu : the neighbours' share, from 0 to 1.
     weights : w, nearest first; or "decreasing" (the paper's), "equal", "increasing", or "adaptive", which weighs
         each of three neighbours by how much nearer it is than the fourth.
-    neighbors : where neighbours are found: "features"; "pixels" (the paper's choice; 32 x 32 thumbnails, which
-        `adapt` appends to X); or the number of last columns of X that hold any second matrix.
+    neighbors : where neighbours are found: "features"; "pixels" (the paper's choice; `adapt` appends a sketch of
+        32 x 32 thumbnails to X); or the number of last columns of X that hold any second matrix.
     alpha, beta : the weights of locality and of the ridge. beta is relative to the mean squared row length.
     rule : "ratio", or "residual" to leave out the division by ||z_c||.
     tol : the relative error of a code at which its solve stops.
     preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
+    device : where the codes and neighbours are found. "auto" takes a CUDA device for large inputs.
 
     References
     ----------

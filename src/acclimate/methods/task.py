@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 
-from acclimate.data.domain import UNKNOWN
-from acclimate.errors import InputError
+from acclimate.data.domain import UNKNOWN, dense
+from acclimate.errors import InputError, some
 from acclimate.numerics.rows import column_means
 
 TARGET_DOMAIN = -1
@@ -32,7 +32,12 @@ def stack(Xs: Any, ys: Any, Xt: Any, yt: Any = None) -> tuple[Any, np.ndarray, n
     if all(isinstance(part, pd.DataFrame) and set(part) == set(parts[0]) for part in parts):
         columns = parts[0].columns
         parts = [part[columns] for part in parts]
-    matrices = [part.toarray() if hasattr(part, "toarray") else np.asarray(part) for part in parts]
+    elif all(isinstance(part, pd.DataFrame) and part.shape[1] == parts[0].shape[1] for part in parts):
+        names = [set(part) for part in parts]
+        if shared := set.intersection(*names):
+            odd = sorted(map(str, set.union(*names) - shared))
+            raise InputError(f"The domains' columns differ in {some(odd)}. Give all of them the same columns.")
+    matrices = [dense("A domain", part) if hasattr(part, "toarray") else np.asarray(part) for part in parts]
     if any(matrix.ndim != 2 for matrix in matrices):
         raise InputError("Xs and Xt must be matrices of rows x features. For images, use acclimate.adapt.")
 

@@ -8,8 +8,11 @@ import numpy as np
 from acclimate.model.heads import distance_logits
 from acclimate.model.parts import Head, Part
 from acclimate.numerics.collaborative import CollaborativeSolver
+from acclimate.numerics.devices import DEVICE_CELLS, has_device
 from acclimate.numerics.neighbours import nearest, same_rows
 from acclimate.numerics.rows import blocks, nonzero, quick_type
+
+_CACHED_CELLS, _LEAST_ROWS = 2**18, 128  # A block should stay in the cache, yet fill a matrix product.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,19 +66,23 @@ class CollaborativeHead(Head, kind="collaborative"):
         return CollaborativeSolver(self.dictionary, self.alpha, self.beta, self.typical_delta, self.tol)
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        return np.vstack([self._block_scores(X[rows]) for rows in blocks(len(X), len(self.dictionary))])
+        solver, cells = (
+            self.solver.placed(),
+            DEVICE_CELLS if has_device() else max(_CACHED_CELLS, _LEAST_ROWS * len(self.dictionary)),
+        )
+        R = Q = X[:, : self.dictionary.shape[1]]
+        if self.pool:
+            around = self.pool.around(R, R if self.pool.keys is None else X[:, R.shape[1] :])
+            R = (1 - self.mu) * R + self.mu * around
+            Q = around if self.anchor_on_neighbour else R
+        parts = ((R[rows], Q[rows]) for rows in blocks(len(X), len(self.dictionary), cells))
+        return np.vstack([self._block_scores(solver, r, r if Q is R else q) for r, q in parts])
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return distance_logits(scores, power=10 if self.divide_by_code else 100)
 
-    def _block_scores(self, X: np.ndarray) -> np.ndarray:
-        width = self.dictionary.shape[1]
-        R = Q = X[:, :width]
-        if self.pool:
-            around = self.pool.around(R, R if self.pool.keys is None else X[:, width:])
-            R = (1 - self.mu) * R + self.mu * around
-            Q = around if self.anchor_on_neighbour else R
-        errors, sizes = self.solver.class_errors(R, Q, self.bounds)
+    def _block_scores(self, solver: CollaborativeSolver, R: np.ndarray, Q: np.ndarray) -> np.ndarray:
+        errors, sizes = solver.class_errors(R, Q, self.bounds)
         if self.divide_by_code:
             errors = np.where(sizes > 0, errors / nonzero(sizes), np.finfo(np.float32).max)
         return np.where(np.diff(self.bounds) > 0, -errors, -np.inf)

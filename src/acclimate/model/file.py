@@ -14,10 +14,12 @@ import safetensors.numpy
 from acclimate import __version__
 from acclimate.backbones.base import Recipe
 from acclimate.errors import InputError, cause
+from acclimate.files import write_files
 from acclimate.model import collaborative, dictionary, heads, steps  # noqa: F401  (importing them registers their kinds)
 from acclimate.model.layers import Dense, Weights
 from acclimate.model.parts import Part
 from acclimate.model.predictor import Predictor
+from acclimate.outputs import check_replaceable
 
 FORMAT_VERSION = 2
 _PACKED = ("predictor", "codebook", "weights", "source_weights")
@@ -64,6 +66,11 @@ def model_bytes(model: StoredModel, folder: Path) -> bytes:
     return safetensors.numpy.save(tensors, {"acclimate": json.dumps(header)})
 
 
+def write_model(model: StoredModel, path: Path) -> None:
+    check_replaceable(path, "model")
+    write_files({path: model_bytes(model, path.parent)})
+
+
 def read_model(path: Path) -> StoredModel:
     if not path.is_file():
         raise InputError(f"There is no model file {path}. Give the model.acclimate that adapt wrote.")
@@ -88,7 +95,7 @@ def read_model(path: Path) -> StoredModel:
         return StoredModel(**description)
     except InputError:
         raise
-    except (safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except Exception as error:  # The description may be any JSON at all.
         reason = f"it lacks {error}" if isinstance(error, KeyError) else cause(error)
         raise InputError(
             f"{path} is damaged or is not an acclimate model ({reason}). Copy it again, or run adapt again."

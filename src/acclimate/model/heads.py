@@ -1,12 +1,14 @@
 """Classifiers that end a predictor."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from acclimate.model.parts import Head, Step, run_steps
+from acclimate.numerics.cells import Cells
 from acclimate.numerics.neighbours import closeness_factors, nearest
 from acclimate.numerics.rows import blocks, softmax, squared_lengths
 from acclimate.numerics.self_training import edge_weights
@@ -92,6 +94,10 @@ class InterpolatingHead(Head, kind="interpolating"):
     known: Head | None = None
     unknown: int | None = None
 
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.pool, self.n_neighbors)
+
     def scores(self, X: np.ndarray) -> np.ndarray:
         own = softmax(self.classifier.scores(X))
         if self.known and self.unknown is not None:
@@ -101,7 +107,7 @@ class InterpolatingHead(Head, kind="interpolating"):
             own *= is_known[:, None]
             own[:, self.unknown] += 1 - is_known
         Z = run_steps(self.steps, X).astype(self.pool.dtype)
-        indices, distances = nearest(Z, self.pool, self.n_neighbors)
+        indices, distances = self.cells.nearest(Z)
         # Neighbours count only as far as they are alike, so a row that is far from them all is left to the classifier.
         weights = edge_weights(distances)
         share = self.smoothing * np.minimum(1, weights.mean(axis=1) / _FULL_WEIGHT) * (weights.shape[1] > 1)

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from acclimate.numerics.devices import library_of
+
 
 def inner(A: np.ndarray, B: np.ndarray, *, by_row: bool) -> np.ndarray:
     """A column of row-wise inner products, or one for the whole matrices; either broadcasts over rows."""
-    products = np.vecdot(A, B)[:, None]
-    return products if by_row else products.sum(keepdims=True)
+    products = library_of(A).linalg.vecdot(A, B)[:, None]
+    return products if by_row else products.sum(axis=0, keepdims=True)
 
 
 def conjugate_gradients(
@@ -29,9 +31,10 @@ def conjugate_gradients(
     With `split`, `operator` applies only A - M: the product of M with the search direction follows from the
     residuals, which saves a matrix product a step.
     """
-    solution, residual = np.zeros_like(right), right.copy()
-    direction, m_direction = np.zeros_like(right), np.zeros_like(right)
-    previous = np.ones((1, 1), dtype=right.dtype)
+    xp = library_of(right)
+    solution, residual = xp.zeros_like(right), xp.asarray(right, copy=True)
+    direction, m_direction = xp.zeros_like(right), xp.zeros_like(right)
+    previous = xp.ones_like(right[:1, :1])
     for done in range(max_iter + 1):
         active = inner(residual, residual, by_row=by_row) > goal(solution)
         if done == max_iter or not active.any():
@@ -39,7 +42,7 @@ def conjugate_gradients(
         if active.all():
             preconditioned = precondition(residual, slice(None))
         else:
-            rows, preconditioned = np.flatnonzero(active), np.zeros_like(right)
+            rows, preconditioned = xp.where(active.ravel())[0], xp.zeros_like(right)
             preconditioned[rows] = precondition(residual[rows], rows)
         current = inner(residual, preconditioned, by_row=by_row)
         carry = _ratio(current, previous, active)
@@ -51,7 +54,7 @@ def conjugate_gradients(
             m_direction += residual
             image += m_direction
         step = _ratio(current, inner(direction, image, by_row=by_row), active)
-        solution += np.multiply(step, direction, out=preconditioned)
+        solution += xp.multiply(step, direction, out=preconditioned)
         image *= step
         residual -= image
         previous = current
@@ -59,4 +62,5 @@ def conjugate_gradients(
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray, active: np.ndarray) -> np.ndarray:
-    return np.divide(top, bottom, out=np.zeros_like(top), where=active & (bottom > 0))
+    xp, defined = library_of(top), active & (bottom > 0)
+    return xp.where(defined, top, 0) / xp.where(defined, bottom, 1)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from acclimate.numerics.devices import DEVICE_CELLS, has_device, library_of, to_device, to_host
 from acclimate.numerics.rows import blocks, squared_lengths
 
 _BLOCK_CELLS = 2**23
@@ -23,20 +24,24 @@ def nearest(
     fewer than k rows, the last distance is infinite.
     """
     k = min(k, len(pool))
-    left, right = closeness_factors(queries, pool)
     indices = np.empty((len(queries), k), dtype=np.int64)
     distances = np.empty((len(queries), k), dtype=queries.dtype)
-    for rows in blocks(len(queries), len(pool), _BLOCK_CELLS):
+    left, right = map(to_device, closeness_factors(queries, pool))
+    xp = library_of(left)
+    for rows in blocks(len(queries), len(pool), DEVICE_CELLS if has_device() else _BLOCK_CELLS):
         closeness = left[rows] @ right.T
-        each = np.arange(len(closeness))
+        each = to_device(np.arange(len(closeness)))
         if skip is not None:
-            skipping = skip[rows] >= 0
-            closeness[each[skipping], skip[rows][skipping]] = -np.inf
+            skipping = np.flatnonzero(skip[rows] >= 0)
+            closeness[to_device(skipping), to_device(skip[rows][skipping])] = -np.inf
         # For the few neighbours wanted here, k vectorised passes beat a partition and fix the order of ties.
-        for rank in range(k):
-            indices[rows, rank] = best = closeness.argmax(axis=1)
-            distances[rows, rank] = -2 * closeness[each, best]
+        found, values = [], []
+        for _ in range(k):
+            found.append(best := closeness.argmax(axis=1))
+            values.append(closeness[each, best])
             closeness[each, best] = -np.inf
+        if k:
+            indices[rows], distances[rows] = to_host(xp.stack(found)).T, -2 * to_host(xp.stack(values)).T
     return indices, np.maximum(distances + squared_lengths(queries)[:, None], 0)
 
 

@@ -7,6 +7,8 @@ from functools import reduce
 import numpy as np
 from scipy import sparse
 
+from acclimate.numerics.devices import library_of, to_device, to_host
+
 _BLOCK_CELLS = 2**21
 _WORTH_FLOAT32 = 2**18  # numbers in a matrix
 
@@ -23,7 +25,7 @@ def quick_type(*matrices: np.ndarray) -> type[np.floating]:
 
 
 def squared_lengths(X: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", X, X)
+    return library_of(X).einsum("ij,ij->i", X, X)
 
 
 def nonzero(scale: np.ndarray) -> np.ndarray:
@@ -62,8 +64,8 @@ def scatter(X: np.ndarray, centre: np.ndarray | float = 0.0, dtype: type[np.floa
     """(X - centre)'(X - centre). The difference is taken before any rounding to `dtype`."""
 
     def of(rows: np.ndarray) -> np.ndarray:
-        block = np.subtract(rows, centre, out=np.empty(rows.shape, dtype))
-        return block.T @ block
+        block = to_device(np.subtract(rows, centre, out=np.empty(rows.shape, dtype)))
+        return to_host(block.T @ block)
 
     return reduce(np.add, (of(X[rows]) for rows in blocks(*X.shape)))
 
@@ -100,7 +102,8 @@ def by_class(X: np.ndarray, labels: np.ndarray, n_classes: int) -> tuple[np.ndar
 
 def content_order(X: np.ndarray) -> np.ndarray:
     """An order that depends only on what the rows hold, for algorithms that draw rows by position."""
-    return np.argsort(X @ np.random.default_rng(0).normal(size=(X.shape[1],)), kind="stable")
+    direction = np.random.default_rng(0).normal(size=(X.shape[1],))
+    return np.argsort(np.concatenate([[], *(X[rows] @ direction for rows in blocks(*X.shape))]), kind="stable")
 
 
 def evenly_spaced(rows: np.ndarray, count: int) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
@@ -41,11 +40,3 @@ def draw_matches(
     notes.add_text("Software", _SIGNATURE)
     page.save(buffer, "PNG", pnginfo=notes)
     return buffer.getvalue()
-
-
-def drawn_here(path: Path) -> bool:
-    try:
-        with Image.open(path) as image:
-            return image.info.get("Software") == _SIGNATURE
-    except OSError:
-        return False

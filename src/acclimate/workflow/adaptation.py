@@ -3,6 +3,7 @@
 import os
 import time
 import warnings
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,8 @@ from acclimate.errors import InputError, check_choice
 from acclimate.evaluation.assessment import Guesses, assess
 from acclimate.methods.base import UNKNOWN_MODES, Method, check_number
 from acclimate.methods.table import make_method, method_name, set_known_params
+from acclimate.runtime import Runtime
 from acclimate.workflow.evidence import Evidence
-from acclimate.workflow.features import Runtime
 from acclimate.workflow.from_sources import adapt_from_sources
 from acclimate.workflow.rerun import Rerun
 from acclimate.workflow.result import Result, check_output_folder
@@ -41,6 +42,8 @@ def adapt(
     report: bool = True,
     cache: bool = True,
     progress: bool = False,
+    ray: str | None = None,
+    distributed: bool = False,
 ) -> Result:
     """Fit a classifier for `target` from the labelled `source`, and classify the target with it.
 
@@ -59,13 +62,21 @@ def adapt(
     device, precision : where and in what arithmetic the backbone runs.
     seed : the method's `random_state`, which is 0 by default.
     report, cache, progress : whether to write report.html, keep features on disk, and show progress.
+    ray : the address of a Ray cluster that embeds the images, or "local".
+    distributed : whether the processes that torchrun started share the embedding and the training. Each gets the
+        result, and the first saves it.
     """
     started = time.perf_counter()
     if out is not None:
-        check_output_folder(Path(out), label_files(labels))
+        check_output_folder(Path(out), label_files(labels), report=report)
     estimator = _configure(method, params or {}, unknown, seed)
-    runtime = Runtime(device, cache, progress)
-    with warnings.catch_warnings(record=True) as caught:
+    runtime, saves = Runtime(device, cache, progress, ray, distributed), out is not None
+    with warnings.catch_warnings(record=True) as caught, ExitStack() as stack:
+        if distributed:
+            from acclimate import team
+
+            runtime = stack.enter_context(team.joined(runtime))
+            saves &= team.rank() == 0
         warnings.simplefilter("always", UserWarning)
         if saved := saved_model_in(source):
             fit = adapt_saved(saved, target, estimator, backbone, labels, finetune, runtime)
@@ -75,7 +86,7 @@ def adapt(
             )
     fit.notes[:0] = sorted({str(warning.message) for warning in caught if issubclass(warning.category, UserWarning)})
 
-    logits = fit.model.stored.predictor.logits(fit.Xt)
+    logits = fit.model.logits(fit.Xt)
     guesses = Guesses(np.array([str(label) for label in fit.model.stored.classes]), logits)
     assessment = assess(fit.Xs, fit.ys, fit.target.X, fit.target.of_kept(fit.given), guesses, fit.refit)
     fit.model.stored = replace(fit.model.stored, sharpness=assessment.sharpness)
@@ -87,7 +98,7 @@ def adapt(
         Rerun(source, target, estimator, backbone, finetune),
     )
     result = Result(predictions, summary, fit.model, estimator, evidence, rerun, label_files(labels), report)
-    if out is not None:
+    if saves and out is not None:
         result.save(out)
     return result
 

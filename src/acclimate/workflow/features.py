@@ -1,27 +1,20 @@
 """Domains to feature rows, through a backbone where they hold images."""
 
 import json
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from acclimate.backbones.base import Backbone, Recipe
-from acclimate.backbones.embedding import Outcome, embed_images
-from acclimate.data.domain import Domain
-from acclimate.data.features import as_npz
+from acclimate.backbones.embedding import Outcome, embed_images, embed_windows
+from acclimate.data.domain import Domain, make_domain
 from acclimate.data.images import ImageItem
-from acclimate.data.read import read_domain
 from acclimate.errors import InputError, some
-from acclimate.files import write_files
+from acclimate.runtime import Runtime
 
-
-@dataclass(frozen=True)
-class Runtime:
-    device: str = "auto"
-    cache: bool = True
-    progress: bool = False
+_MANY_UNREADABLE = 10
 
 
 @dataclass(frozen=True)
@@ -65,9 +58,7 @@ def featurise(domains: list[Domain], backbone: Backbone | None, runtime: Runtime
     cached: list[bool] = []
     if images:
         assert backbone is not None
-        outcomes, cached = embed_images(
-            images, backbone, device=runtime.device, cache=runtime.cache, show_progress=runtime.progress
-        )
+        outcomes, cached = embed_images(images, backbone, runtime)
         backbone.learn([outcome for outcome in outcomes if isinstance(outcome, np.ndarray)], seed)
 
     results, start = [], 0
@@ -77,17 +68,66 @@ def featurise(domains: list[Domain], backbone: Backbone | None, runtime: Runtime
             continue
         assert backbone is not None
         own = slice(start, start := start + len(domain.ids))
-        vectors = {i: outcome for i, outcome in enumerate(outcomes[own]) if isinstance(outcome, np.ndarray)}
-        skipped = {i: str(outcome) for i, outcome in enumerate(outcomes[own]) if i not in vectors}
-        if len(skipped) > len(vectors):
-            first = min(skipped)
-            raise InputError(
-                f"{len(skipped)} of the {len(domain.ids)} images in {domain.name} cannot be read, such as "
-                f"{domain.ids[first]} ({skipped[first]}). Save them again as JPEG or PNG, or remove them."
-            )
-        X = backbone.rows(list(vectors.values()))
-        results.append(Features(domain, X, np.array(list(vectors)), skipped, sum(cached[own])))
+        _check_mostly_readable(domain, _reasons(outcomes[own]))
+        results.append(_as_features(domain, backbone, outcomes[own], cached[own]))
     return results
+
+
+def featurise_in_parts(domain: Domain, backbone: Backbone | None, runtime: Runtime) -> Generator[Features, None, None]:
+    """Runs of the domain's items, in order, so that memory does not grow with the number of images."""
+    if domain.images is None or backbone is None or backbone.must_learn:
+        yield featurise([domain], backbone, runtime)[0]
+        return
+    skipped: dict[int, str] = {}
+    outcomes: list[Outcome] = []
+    cached: list[bool] = []
+    start, ready = 0, False
+
+    def part() -> Features:
+        own = slice(start, start + len(outcomes))
+        assert domain.images is not None
+        run = replace(domain, ids=domain.ids[own], labels=domain.labels[own], images=domain.images[own])
+        return _as_features(run, backbone, outcomes, cached)
+
+    with closing(embed_windows(domain.images, backbone, runtime)) as windows:
+        # A part is held back until the next has a readable image, so that none is without rows.
+        for more, hits in windows:
+            skipped |= {start + len(outcomes) + item: reason for item, reason in _reasons(more).items()}
+            _check_mostly_readable(domain, skipped)
+            readable = any(isinstance(outcome, np.ndarray) for outcome in more)
+            if ready and readable:
+                yield part()
+                start, outcomes, cached = start + len(outcomes), [], []
+            outcomes, cached, ready = outcomes + more, cached + hits, ready or readable
+    yield part()
+
+
+def _reasons(outcomes: list[Outcome]) -> dict[int, str]:
+    return {item: str(outcome) for item, outcome in enumerate(outcomes) if not isinstance(outcome, np.ndarray)}
+
+
+def _as_features(domain: Domain, backbone: Backbone, outcomes: list[Outcome], cached: list[bool]) -> Features:
+    vectors = {item: outcome for item, outcome in enumerate(outcomes) if isinstance(outcome, np.ndarray)}
+    return Features(domain, backbone.rows([*vectors.values()]), np.array([*vectors]), _reasons(outcomes), sum(cached))
+
+
+def _check_mostly_readable(domain: Domain, skipped: dict[int, str]) -> None:
+    if len(skipped) > len(domain.ids) / (4 if len(skipped) >= _MANY_UNREADABLE else 2):
+        first = min(skipped)
+        raise InputError(
+            f"{len(skipped)} of the {len(domain.ids)} images in {domain.name} cannot be read, such as "
+            f"{domain.ids[first]} ({skipped[first]}). Save them again as JPEG or PNG, or remove them."
+        )
+
+
+def as_wide_as(domain: Domain, width: int) -> Domain:
+    """A MATLAB matrix with no labels has its samples in columns if only that gives it the expected width."""
+    X = domain.features
+    if X is None or not domain.may_be_in_columns or not len(X) == width != X.shape[1]:
+        return domain
+    turned = make_domain(domain.name, X.T)
+    turned.notes.append(f"{domain.name} was read with its samples in columns, as that gives it {width} features.")
+    return turned
 
 
 def in_column_order(domain: Domain, names: list[str] | None, owner: str) -> Domain:
@@ -123,13 +163,7 @@ def check_made_by(domain: Domain, recipe: Recipe | None, owner: str) -> None:
         )
 
 
-def embed(given: Any, backbone: Backbone, runtime: Runtime) -> Features:
-    domain = read_domain(given)
+def embed(domain: Domain, backbone: Backbone, runtime: Runtime) -> Iterator[Features]:
     if domain.images is None:
         raise InputError(f"{domain.name} already holds features. Give embed a folder or a table of images.")
-    return featurise([domain], backbone, runtime)[0]
-
-
-def write_features(features: Features, recipe: Recipe, out: Path) -> None:
-    ids, labels = (features.of_kept(values).tolist() for values in (features.domain.ids, features.domain.labels))
-    write_files({out: as_npz(features.X, ids, labels, json.dumps(asdict(recipe)))})
+    return featurise_in_parts(domain, backbone, runtime)

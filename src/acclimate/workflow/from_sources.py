@@ -15,8 +15,9 @@ from acclimate.methods.base import Method
 from acclimate.methods.source_only import SourceOnly
 from acclimate.methods.table import method_name
 from acclimate.methods.task import stack
+from acclimate.runtime import Runtime
 from acclimate.workflow import training
-from acclimate.workflow.features import Features, Runtime, check_made_by, featurise, in_column_order, recipe_of
+from acclimate.workflow.features import Features, as_wide_as, check_made_by, featurise, in_column_order, recipe_of
 from acclimate.workflow.fit import Fit
 from acclimate.workflow.model import Model
 
@@ -34,6 +35,8 @@ def adapt_from_sources(
 ) -> Fit:
     started = time.perf_counter()
     sources, target_domain = read_sources(source), read_domain(target, "target", "the target")
+    if sources[0].features is not None and not estimator.mixed_widths:
+        target_domain = as_wide_as(target_domain, sources[0].features.shape[1])
     classes = {label for domain in sources for label in domain.labels if label}
     given = [""] * len(target_domain.ids) if labels is None else read_given_labels(labels, target_domain, classes)
     _check_labels(estimator, sources, classes, given)

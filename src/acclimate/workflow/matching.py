@@ -14,7 +14,8 @@ from acclimate.errors import InputError
 from acclimate.evaluation.retrieval import most_similar, retrieval_scores
 from acclimate.files import write_files
 from acclimate.methods.base import check_number
-from acclimate.report.matches import draw_matches, drawn_here
+from acclimate.outputs import check_replaceable, is_ours
+from acclimate.report.matches import draw_matches
 from acclimate.workflow.model import Model, load
 
 
@@ -37,6 +38,7 @@ class Matches:
 
     def save(self, path: str | os.PathLike[str]) -> list[Path]:
         """Write the table, and the picture beside it with the ending .png."""
+        check_replaceable(Path(path), "matches")
         contents = {Path(path): as_csv(self.table)}
         if self.picture:
             contents[picture_path(Path(path))] = self.picture
@@ -84,6 +86,6 @@ def match(model: Model | str | os.PathLike[str], query: Any, gallery: Any, *, to
 
 def picture_path(table: Path) -> Path:
     path = table.with_suffix(".png")
-    if path == table or (path.exists() and not drawn_here(path)):
+    if path == table or (path.exists() and not is_ours(path, "picture")):
         raise InputError(f"The picture would replace {path}, which match did not draw. Choose another --out.")
     return path

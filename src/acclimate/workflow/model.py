@@ -1,6 +1,8 @@
 """A fitted classifier together with its backbone: what `load` returns."""
 
 import os
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +13,21 @@ import pandas as pd
 from acclimate.backbones.base import Backbone, Recipe
 from acclimate.backbones.table import restore_backbone
 from acclimate.backbones.tuned import Tuned
-from acclimate.data.domain import UNKNOWN
+from acclimate.data.domain import UNKNOWN, Domain
 from acclimate.data.read import read_domain
 from acclimate.errors import InputError, check_choice
-from acclimate.files import write_files
-from acclimate.model.file import StoredModel, model_bytes, read_model
+from acclimate.model.file import StoredModel, read_model, write_model
 from acclimate.numerics.rows import softmax
-from acclimate.workflow.features import Features, Runtime, check_made_by, featurise, in_column_order, recipe_of
+from acclimate.runtime import Runtime, computing_on
+from acclimate.workflow.features import (
+    Features,
+    as_wide_as,
+    check_made_by,
+    featurise,
+    featurise_in_parts,
+    in_column_order,
+    recipe_of,
+)
 
 
 class Model:
@@ -30,28 +40,33 @@ class Model:
 
     def __init__(self, stored: StoredModel, runtime: Runtime, backbone: Any = None, name: str = "the model") -> None:
         self.stored = stored
-        self._runtime, self.supplied, self._name = runtime, backbone, name
+        self._runtime, self.supplied, self._name = replace(runtime, distributed=False), backbone, name
         numeric = any(not isinstance(label, str) for label in stored.classes)
-        self.classes = np.array([-1 if numeric and label == UNKNOWN else label for label in stored.classes])
+        clash = -1 in stored.classes and UNKNOWN in stored.classes
+        labels = [-1 if numeric and label == UNKNOWN and not clash else label for label in stored.classes]
+        self.classes = np.array(labels, dtype=object if clash else None)
 
     def predict(self, items: Any) -> np.ndarray:
-        """A label for each item. A rejected item is "unknown", or -1 among numbers."""
-        features, X = self.featurise(items)
-        _whole(features)
-        return self.classes[self.stored.predictor.logits(X).argmax(axis=1)]
+        """A label for each item. A rejected item is "unknown", or -1 among numbers that have no such class."""
+        return np.concatenate([self.classes[logits.argmax(axis=1)] for _, logits in self._logits(items, whole=True)])
 
     def predict_proba(self, items: Any) -> np.ndarray:
-        features, X = self.featurise(items)
-        _whole(features)
-        return self.probabilities(X)
+        return np.vstack([softmax(self.stored.sharpness * logits) for _, logits in self._logits(items, whole=True)])
 
     def predict_table(self, items: Any) -> pd.DataFrame:
         """The rows of predictions.csv: `id`, `label`, `confidence`, a `note`, and the `second` choice."""
-        features, X = self.featurise(items)
-        return self.tabulate(features, self.stored.predictor.logits(X))
+        return pd.concat(self.predict_tables(items), ignore_index=True)
+
+    def predict_tables(self, items: Any) -> Iterator[pd.DataFrame]:
+        """`predict_table` a few thousand images at a time, so that memory does not grow with their number."""
+        return (self.tabulate(features, logits) for features, logits in self._logits(items, whole=False))
+
+    def logits(self, X: np.ndarray) -> np.ndarray:
+        with computing_on(self._runtime.device, len(X)):
+            return self.stored.predictor.logits(X)
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:
-        return softmax(self.stored.sharpness * self.stored.predictor.logits(X))
+        return softmax(self.stored.sharpness * self.logits(X))
 
     def embed(self, items: Any, domain: str = "target") -> np.ndarray:
         """The learned representation of each item. `domain` says whether they are like the source or the target."""
@@ -59,15 +74,18 @@ class Model:
 
     def embed_rows(self, items: Any, domain: str) -> Features:
         check_choice("domain", domain, ("source", "target"))
-        features, X = self.featurise(items, domain)
-        return replace(features, X=self.stored.predictor.transform(X, source=domain == "source").astype(np.float32))
+        return self._represented(*self.featurise(items, domain), domain)
+
+    def embed_in_parts(self, items: Any, domain: str) -> Iterator[Features]:
+        check_choice("domain", domain, ("source", "target"))
+        return (self._represented(*part, domain) for part in self._parts(items, domain))
 
     def embedding_recipe(self) -> Recipe:
         """Marks a file of `embed`'s output, so that it is never taken for a backbone's."""
         return Recipe("model", f"a model of {self.stored.method}", self.stored.digest(), 0)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_files({Path(path): model_bytes(self.stored, Path(path).parent)})
+        write_model(self.stored, Path(path))
 
     def tabulate(self, features: Features, logits: np.ndarray) -> pd.DataFrame:
         ids, each = features.domain.ids, np.arange(len(logits))
@@ -85,22 +103,8 @@ class Model:
 
     def featurise(self, items: Any, role: str = "target") -> tuple[Features, np.ndarray]:
         """The items, and their rows as the predictor takes them."""
-        domain = in_column_order(read_domain(items, role), self.stored.feature_names, self._name)
-        made_by = recipe_of(domain)
-        if domain.images is None and self.stored.weights:
-            raise InputError(f"{domain.name} holds features, but {self._name} was fine-tuned. Give it the images.")
-        if made_by and made_by.kind == "model" and not self.stored.backbone:
-            raise InputError(f"{domain.name} is a model's output. Give {self._name} what that was made from.")
-        check_made_by(domain, self.stored.backbone, self._name)
-        [features] = featurise([domain], self.backbone(role) if domain.images else None, self._runtime)
-        extra = self.stored.extra_backbone
-        X = features.with_extra(restore_backbone(extra, None) if extra else None, self._runtime)
-        if X.shape[1] != self.stored.n_features:
-            raise InputError(
-                f"{domain.name} has {X.shape[1]} features, but {self._name} takes "
-                f"{self.stored.n_features}. Make them in the same way as the target that it was fitted on."
-            )
-        return features, X
+        domain = self._read(items, role)
+        return self._inputs(featurise([domain], self.backbone(role) if domain.images else None, self._runtime)[0])
 
     def backbone(self, role: str = "target") -> Backbone:
         if self.stored.backbone is None:
@@ -111,6 +115,39 @@ class Model:
         if weights := (role == "source" and self.stored.source_weights) or self.stored.weights:
             return Tuned(self.stored.backbone, weights, self.supplied)
         return restore_backbone(self.stored.backbone, self.stored.codebook, self.supplied)
+
+    def _logits(self, items: Any, *, whole: bool) -> Iterator[tuple[Features, np.ndarray]]:
+        return ((_whole(rows) if whole else rows, self.logits(X)) for rows, X in self._parts(items, "target"))
+
+    def _parts(self, items: Any, role: str) -> Iterator[tuple[Features, np.ndarray]]:
+        domain = self._read(items, role)
+        with closing(
+            featurise_in_parts(domain, self.backbone(role) if domain.images else None, self._runtime)
+        ) as parts:
+            yield from map(self._inputs, parts)
+
+    def _read(self, items: Any, role: str) -> Domain:
+        domain = in_column_order(read_domain(items, role), self.stored.feature_names, self._name)
+        made_by = recipe_of(domain)
+        if domain.images is None and self.stored.weights:
+            raise InputError(f"{domain.name} holds features, but {self._name} was fine-tuned. Give it the images.")
+        if made_by and made_by.kind == "model" and not self.stored.backbone:
+            raise InputError(f"{domain.name} is a model's output. Give {self._name} what that was made from.")
+        check_made_by(domain, self.stored.backbone, self._name)
+        return as_wide_as(domain, self.stored.n_features)
+
+    def _inputs(self, features: Features) -> tuple[Features, np.ndarray]:
+        extra = self.stored.extra_backbone
+        X = features.with_extra(restore_backbone(extra, None) if extra else None, self._runtime)
+        if X.shape[1] != self.stored.n_features:
+            raise InputError(
+                f"{features.domain.name} has {X.shape[1]} features, but {self._name} takes "
+                f"{self.stored.n_features}. Make them in the same way as the target that it was fitted on."
+            )
+        return features, X
+
+    def _represented(self, features: Features, X: np.ndarray, domain: str) -> Features:
+        return replace(features, X=self.stored.predictor.transform(X, source=domain == "source").astype(np.float32))
 
 
 def _whole(features: Features) -> Features:
@@ -129,6 +166,7 @@ def load(
     device: str = "auto",
     cache: bool = True,
     progress: bool = False,
+    ray: str | None = None,
 ) -> Model:
     """Open a model file. `backbone` gives the torch module that it was fitted with, or a moved local folder."""
-    return Model(read_model(Path(path)), Runtime(device, cache, progress), backbone, str(path))
+    return Model(read_model(Path(path)), Runtime(device, cache, progress, ray), backbone, str(path))

@@ -9,24 +9,19 @@ from typing import Any
 
 import pandas as pd
 
-from acclimate.data.tables import as_csv, read_label_table
+from acclimate.data.tables import as_csv
 from acclimate.errors import InputError
 from acclimate.files import write_files
 from acclimate.methods.base import Method
 from acclimate.model.file import model_bytes
+from acclimate.outputs import MODEL, PREDICTIONS, REPORT, SUMMARY, TO_LABEL, check_replaceable, is_ours
 from acclimate.report.findings import findings
 from acclimate.report.page import render_card, render_report
 from acclimate.workflow.evidence import Evidence
 from acclimate.workflow.model import Model
 from acclimate.workflow.rerun import Rerun
 
-SUMMARY, PREDICTIONS, MODEL, REPORT, TO_LABEL = OUTPUTS = (
-    "summary.json",
-    "predictions.csv",
-    "model.acclimate",
-    "report.html",
-    "to-label.csv",
-)
+_KINDS = {SUMMARY: "summary", PREDICTIONS: "predictions", MODEL: "model", REPORT: "report"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,8 +53,7 @@ class Result:
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Write the outputs, replacing an earlier run's only once all are ready. Returns their paths."""
         folder = Path(folder)
-        check_output_folder(folder, self._label_files)
-        # The summary goes first: it is what marks the folder as ours.
+        check_output_folder(folder, self._label_files, report=self._report)
         contents = {
             SUMMARY: json.dumps(self.summary, indent=2).encode() + b"\n",
             PREDICTIONS: as_csv(self.predictions),
@@ -71,35 +65,32 @@ class Result:
             contents[REPORT] = page.encode(errors="replace")
         target, rows = self._evidence.fit.target, self._evidence.assessment.to_label
         names = itertools.chain([TO_LABEL], (f"to-label-{number}.csv" for number in itertools.count(2)))
-        free = next(name for name in names if not _holds_users_labels(folder / name))
+        free = next(name for name in names if _is_untouched(folder / name))
         contents[free] = as_csv(pd.DataFrame({"id": target.of_kept(target.domain.ids)[rows], "label": ""}))
         write_files({folder / name: content for name, content in contents.items()})
-        if not self._report:
-            (folder / REPORT).unlink(missing_ok=True)  # It would describe an earlier run.
+        if not self._report and is_ours(folder / REPORT, "report"):
+            (folder / REPORT).unlink()  # It would describe an earlier run.
         return [folder / name for name in contents]
 
 
-def check_output_folder(folder: Path, label_files: list[Path]) -> None:
+def check_output_folder(folder: Path, label_files: list[Path], *, report: bool) -> None:
     """Outputs may replace only those of an earlier run, and never the user's labels."""
     for path in label_files:
-        if path.resolve() in [(folder / name).resolve() for name in OUTPUTS if name != TO_LABEL]:
+        if path.resolve() in [(folder / name).resolve() for name in _KINDS]:
             raise InputError(
                 f"The labels {path} would be replaced by the results. Rename the file, such as to labels.csv."
             )
     existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder. Choose another --out.")
-    try:
-        ours = "acclimate_version" in json.loads((folder / SUMMARY).read_bytes())
-    except (OSError, ValueError, TypeError):
-        ours = False
-    for name in OUTPUTS:
-        if not ours and name != TO_LABEL and (folder / name).exists():
-            raise InputError(f"{folder / name} is not from an earlier adapt run. Move it, or choose another --out.")
+    for name, kind in _KINDS.items():
+        if report or name != REPORT:
+            check_replaceable(folder / name, kind)
 
 
-def _holds_users_labels(path: Path) -> bool:
-    try:
-        return path.exists() and any(label for _, label in read_label_table(path))
-    except InputError:
-        return True  # Changed beyond recognition, so certainly by the user.
+def _is_untouched(to_label: Path) -> bool:
+    """Absent, or as it was written: no label, remark or column has been added."""
+    if not to_label.is_file():
+        return not to_label.exists()
+    header, _, rows = to_label.read_bytes().partition(b"\n")
+    return header == b"id,label" and all(line.endswith(b",") for line in rows.splitlines())

@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.data import tables
-from acclimate.data.domain import UNKNOWN, Domain, spelled_as
-from acclimate.data.read import by_id, read_domain, true_labels
-from acclimate.errors import InputError
+from acclimate.data.columns import ID_COLUMNS, find_column
+from acclimate.data.domain import UNKNOWN, Domain, merge_spellings, spelled_as
+from acclimate.data.ids import by_id
+from acclimate.data.read import read_domain, true_labels
+from acclimate.errors import InputError, some
 from acclimate.evaluation.metrics import score_labels
 from acclimate.model.file import read_model
 
@@ -23,8 +25,9 @@ def evaluate_files(predictions: Path, truth: Path, model: Path | None = None) ->
     actual = true_labels(domain, known) if known else domain.labels
     if not any(actual):
         raise InputError(f"{truth} names none of the predicted classes. Give class folders or a table of id,label.")
+    strangers: list[str] = []
     if domain.ids != ids:
-        actual = by_id(list(zip(domain.ids, actual, strict=True)), ids, str(truth), str(predictions), strict=False)
+        actual = by_id(list(zip(domain.ids, actual, strict=True)), ids, str(truth), str(predictions), strangers)
     rows = [row for row in range(len(ids)) if actual[row] and predicted[row]]
     if not rows:
         raise InputError(
@@ -32,11 +35,11 @@ def evaluate_files(predictions: Path, truth: Path, model: Path | None = None) ->
             "Give the same folder or file that was classified."
         )
 
-    notes = []
+    notes = list(domain.notes)
     if n_left := len(ids) - len(rows):
         notes.append(f"{n_left} of the predictions are not scored: they lack a label or a true label.")
-    if (n_absent := sum(map(bool, domain.labels)) - sum(map(bool, actual))) > 0:
-        notes.append(f"{n_absent} of the items in {truth} have no prediction.")
+    if strangers:
+        notes.append(f"{len(strangers)} of the items in {truth} have no prediction: {some(strangers)}.")
     if classes is None:
         classes = guessed if UNKNOWN in predicted else set(actual)
         if UNKNOWN in predicted:
@@ -55,10 +58,12 @@ def _model_classes(model: Path | None, predictions: Path, guessed: set[str]) -> 
 
 
 def _read_truth(path: Path) -> Domain:
-    if path.is_file() and path.suffix.lower() in tables.TABLE_SUFFIXES:
+    if not path.is_dir() and tables.without_pick(path)[0].suffix.lower() in tables.TABLE_SUFFIXES:
         table = tables.read_table(path)
-        if tables.find_column(table, tables.ID_COLUMNS) is None:
+        if find_column(table, ID_COLUMNS) is None:
             table = table.assign(id=range(len(table)))
         pairs = tables.label_pairs(table, str(path))
-        return Domain(str(path), [item for item, _ in pairs], [label for _, label in pairs])
+        domain = Domain(str(path), [item for item, _ in pairs], [label for _, label in pairs])
+        merge_spellings(domain)
+        return domain
     return read_domain(path)

@@ -11,9 +11,11 @@ import numpy as np
 from acclimate.errors import InputError
 from acclimate.methods.base import Method
 from acclimate.methods.deep.estimators import SHOT
-from acclimate.workflow.features import Runtime, featurise
+from acclimate.model.file import read_model
+from acclimate.runtime import Runtime
+from acclimate.workflow.features import featurise
 from acclimate.workflow.fit import Fit
-from acclimate.workflow.model import Model, load
+from acclimate.workflow.model import Model
 from acclimate.workflow.training import Finetuning, check_can_finetune, session_for, tuned_backbone
 
 _TRAINED = ("predictor", "method", "params", "weights", "source_weights")
@@ -37,7 +39,7 @@ def adapt_saved(
     if not isinstance(estimator, SHOT) or labels is not None:
         raise InputError("A saved model as the source needs --method shot, and no --labels. Or give the source data.")
     if isinstance(saved, Path):
-        saved = load(saved, backbone=backbone, device=runtime.device, cache=runtime.cache, progress=runtime.progress)
+        saved = Model(read_model(saved), runtime, backbone, str(saved))
     estimator.check_can_adapt(saved.stored)
     rows, Xt = saved.featurise(target)
     featurised = time.perf_counter()

@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.base import clone
 
 from acclimate.backbones.base import Backbone
-from acclimate.backbones.cache import cache_folder
 from acclimate.backbones.names import name_vectors
 from acclimate.backbones.tuned import Tuned
+from acclimate.cache import cache_folder
 from acclimate.data.domain import UNKNOWN, Domain
 from acclimate.data.images import ImageItem
 from acclimate.errors import InputError
@@ -22,7 +22,7 @@ from acclimate.methods.base import Method
 from acclimate.methods.deep.base import DeepMethod, Session
 from acclimate.methods.table import METHODS, method_name
 from acclimate.methods.task import without_padding
-from acclimate.workflow.features import Runtime
+from acclimate.runtime import Runtime
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ def fit(
     finetuning: Finetuning | None = None,
     names: dict[str, np.ndarray] | None = None,
 ) -> None:
+    _place(estimator, runtime)
     if isinstance(estimator, DeepMethod):
         estimator.fit_in(session_for(estimator, runtime, finetuning), *inputs)
     elif isinstance(estimator, AutoAdapt) and names:
@@ -81,9 +82,8 @@ def read_names(estimator: Method, backbone: str, classes: Iterable[str], runtime
 
 
 def session_for(estimator: DeepMethod, runtime: Runtime, finetuning: Finetuning | None) -> Session:
-    if runtime.device != "auto":
-        estimator.set_params(device=runtime.device)
-    session = Session(runtime.progress, checkpoint_folder() if runtime.cache else None)
+    _place(estimator, runtime)
+    session = Session(runtime.progress, checkpoint_folder() if runtime.cache else None, runtime.distributed)
     return replace(session, backbone=finetuning.backbone, images=finetuning.images) if finetuning else session
 
 
@@ -96,3 +96,8 @@ def tuned_backbone(estimator: Any, start: Backbone, *, source: bool = False) -> 
     recipe = start.recipe
     recipe = replace(recipe, name=Path(recipe.name).name) if recipe.kind == "folder" else recipe
     return Tuned(recipe, (source and estimator.source_weights_) or estimator.weights_, start)
+
+
+def _place(estimator: Method, runtime: Runtime) -> None:
+    if runtime.device != "auto" and "device" in estimator.get_params(deep=False):
+        estimator.set_params(device=runtime.device)

@@ -14,13 +14,13 @@ from acclimate.methods.auto.sources import useless_sources
 from acclimate.methods.auto.space import Graph, Rows
 from acclimate.methods.auto.unknowns import Unknowns, find_unknowns
 from acclimate.methods.base import Representation, check_number, with_parameters
-from acclimate.methods.budget import check_budget
 from acclimate.methods.task import Task
 from acclimate.model.heads import InterpolatingHead, MappedHead
 from acclimate.model.predictor import Predictor
 from acclimate.model.steps import Standardise
 from acclimate.numerics.rows import column_means, softmax
 
+MOST_FITTED_ROWS = 100_000  # of the target
 _LARGE_CLASS = 50  # rows
 _WORTH_A_HINT = 0.3
 _NAME_WEIGHT = 0.7
@@ -37,7 +37,8 @@ class AutoAdapt(Representation):
     If the target's own neighbour graph bears the even pass out, that is refined and kept. Otherwise the unadapted
     classifier is overruled only where both passes agree.
 
-    Time is O(n d^2 + nt^2 k) for n rows of d features, nt target rows and k components; memory is O(n d).
+    Time is O(n d^2) for n rows of d features, and memory is O(n d). Beyond 16,000 target rows neighbours are
+    approximate, and beyond 100,000 it fits on a sample.
 
     Parameters
     ----------
@@ -54,6 +55,7 @@ class AutoAdapt(Representation):
     refine : whether an even target gets three more rounds in kernel features.
     use_names : whether `adapt` reads the class names, if the backbone can.
     preprocess : "auto" takes square roots of non-negative features and scales rows to unit length; None does not.
+    device : where the neighbours and principal axes are found. "auto" takes a CUDA device for large inputs.
 
     Attributes
     ----------
@@ -73,6 +75,7 @@ class AutoAdapt(Representation):
     refine: bool = True
     use_names: bool = True
     preprocess: str | None = "auto"
+    device: str = "auto"
 
     def fit_with_names(self, vectors: Mapping[Any, np.ndarray], X: Any, y: Any, sample_domain: Any) -> Self:
         """`fit`, given for each class a vector of its name that can be compared with the rows."""
@@ -86,9 +89,9 @@ class AutoAdapt(Representation):
         return super()._make_task(X, y, sample_domain)
 
     def _fit(self, task: Task, name_vectors: Mapping[Any, np.ndarray] | None = None) -> Predictor:
-        self._check_params(task)
+        self._check_params()
         self.findings_: list[str] = []
-        task = self._with_useful_sources(task)
+        task = self._with_useful_sources(self._with_sampled_target(task))
         steps, Xs, Xt = space.reduce(task, max(self.n_components, task.n_classes), scale=self.preprocess is not None)
         rows = Rows(Xs, task.ys, Xt, task.yt, anchors.unadapted_logits(task), self._hints(task, name_vectors))
         graph = self._graph(rows)
@@ -155,7 +158,7 @@ class AutoAdapt(Representation):
 
     def _unknowns(self, task: Task, rows: Rows, graph: Graph) -> Unknowns | None:
         has_examples = task.unknown in task.ys or task.unknown in task.yt
-        may_add = self.unknown == "auto" and self.classes_.dtype.kind != "b"
+        may_add = self.unknown == "auto" and self.classes_.dtype.kind != "b" and -1 not in self.classes_.tolist()
         if not (self.unknown == "yes" or (task.has_target and (may_add or has_examples))):
             return None
         unknowns = find_unknowns(rows, graph, task.unknown)
@@ -180,6 +183,14 @@ class AutoAdapt(Representation):
         probabilities[unknowns.rejected, column] = 1
         return replace(head, pool_probabilities=probabilities, known=unknowns.head, unknown=column)
 
+    def _with_sampled_target(self, task: Task) -> Task:
+        """More rows would teach it no more, and the model keeps each one."""
+        if len(task.Xt) <= MOST_FITTED_ROWS:
+            return task
+        rows = np.union1d(space.spread_sample(task.Xt, MOST_FITTED_ROWS), task.labelled)
+        self.findings_.append(f"It was fitted on {len(rows):,} of the target items, which the counts below are of.")
+        return replace(task, Xt=task.Xt[rows], yt=task.yt[rows])
+
     def _with_useful_sources(self, task: Task) -> Task:
         if not (useless := useless_sources(task)):
             return task
@@ -202,7 +213,7 @@ class AutoAdapt(Representation):
         )
         return _NAME_WEIGHT * logits if helps else 0.0
 
-    def _check_params(self, task: Task) -> None:
+    def _check_params(self) -> None:
         for name in ("n_components", "n_neighbors", "max_iter"):
             check_number(name, getattr(self, name), 1, whole=True)
         for name in ("balance", "smoothing"):
@@ -210,6 +221,3 @@ class AutoAdapt(Representation):
         check_number("shrinkage", self.shrinkage, 0)
         check_choice("mix", self.mix, ("auto", "even", "uneven"))
         check_choice("preprocess", self.preprocess, ("auto", None))
-        operations = 4.0 * len(task.Xt) ** 2 * min(self.n_components, task.Xt.shape[1])
-        alternative = "a sample of the target and then predict on the whole"
-        check_budget(f"auto on {len(task.Xt):,} target rows", operations=operations, alternative=alternative)

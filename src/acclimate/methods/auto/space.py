@@ -9,8 +9,9 @@ from acclimate.methods.preprocessing import unit_steps
 from acclimate.methods.task import Task
 from acclimate.model.parts import Step, run_steps
 from acclimate.model.steps import GaussianKernel, LinearMap, Standardise, UnitLength
+from acclimate.numerics.cells import Cells
 from acclimate.numerics.eigen import principal_axes, spectrum
-from acclimate.numerics.neighbours import nearest, nearest_others
+from acclimate.numerics.neighbours import nearest
 from acclimate.numerics.rows import column_means, content_order, evenly_spaced, gaussian_kernel, quick_type, unit_rows
 from acclimate.numerics.self_training import random_walk, whitening
 
@@ -67,7 +68,7 @@ def neighbour_graph_of(Xt: np.ndarray, k: int) -> Graph:
     Z = run_steps(metric, Z).astype(Xt.dtype)
     if len(Z) == 1:
         return Graph(centre + metric, Z, sparse.csr_array(np.ones((1, 1))), np.zeros(1), local_scatter, k)
-    indices, distances = nearest_others(Z, k)
+    indices, distances = Cells(Z, min(k, len(Z) - 1)).nearest(Z, skip=np.arange(len(Z)))
     walk, closeness = random_walk(indices, distances), np.maximum(1 - distances.mean(axis=1) / 2, 1e-6)
     support = np.minimum(closeness / (walk @ closeness), 1) ** 2
     return Graph(centre + metric, Z, walk, support, local_scatter, k)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -23,8 +24,10 @@ class Session:
 
     progress: bool = False
     checkpoints: Path | None = None  # a folder
+    distributed: bool = False  # whether torchrun's processes train together
     backbone: Backbone | None = None  # to train end to end; the rows are then its frozen features
     images: Sequence[ImageItem] = field(default=(), repr=False)  # of the source rows, then of the target rows
+    halvings: int = 0  # of the default batch, for lack of memory
 
 
 @with_parameters
@@ -70,10 +73,10 @@ class DeepMethod(Representation):
         return replace(super().stored(), weights=self.weights_, source_weights=self.source_weights_)
 
     def _fit(self, task: Task, session: Session | None = None) -> Predictor:
-        from acclimate.methods.deep.fitting import fit_network
+        from acclimate.methods.deep.fitting import fit_network, within_memory
 
         self._check_params()
-        return self._keep(fit_network(self, task, session or Session()))
+        return self._keep(within_memory(partial(fit_network, self, task), self, session or Session()))
 
     def _keep(self, trained: "Trained") -> Predictor:
         self.history_, self.weights_, self.source_weights_ = trained.history, trained.weights, trained.source_weights

@@ -11,12 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from acclimate.backbones.hardware import staged
 from acclimate.methods.deep.stores import Store
 from acclimate.numerics.rows import ranks_in_class
 from acclimate.workers import ahead
 
 SOURCE, TARGET, LABELLED = ("source",), ("target",), ("labelled",)
-_MOST_READERS = 8
+_MOST_READERS = 16
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Loader:
     per_class: int  # labelled items come in runs of this many of one class
     augment: bool
     device: torch.device
+    rank: int = 0  # Each of several processes takes its own batch at every step.
+    n_processes: int = 1
 
     def batches(self, names: tuple[str, ...], seed: tuple[int, ...], start: int, steps: int) -> Iterator[Batch]:
         @lru_cache(maxsize=4 * len(names))
@@ -66,12 +69,13 @@ class Loader:
 
         def read(step: int) -> tuple[dict[str, np.ndarray], Tensor]:
             rows = {name: draw(name, step) for name in names}
-            return rows, self.store.read(np.concatenate([self.domains[n].positions[rows[n]] for n in names]))
+            return rows, self._read(np.concatenate([self.domains[n].positions[rows[n]] for n in names]))
 
-        for step, (rows, raw) in enumerate(self._map(read, range(start, steps)), start):
-            inputs = self.store.prepare(raw.to(self.device))
+        turns = range(start * self.n_processes + self.rank, steps * self.n_processes, self.n_processes)
+        for step, (rows, raw) in enumerate(self._map(read, turns), start):
+            inputs = self._prepare(raw)
             if self.augment and self.store.augmentation:
-                inputs = self.store.augmentation(inputs, np.random.default_rng([*seed, 0, step]))
+                inputs = self.store.augmentation(inputs, np.random.default_rng([*seed, 0, turns[step - start]]))
             labels = {name: known[rows[name]] for name in names if (known := self.domains[name].labels) is not None}
             yield Batch(inputs, self._on_device(rows), self._on_device(labels), step / steps)
 
@@ -81,10 +85,17 @@ class Loader:
         positions, size = self.domains[name].positions[rows], self.store.pass_size
         training = network.training
         network.eval()
-        parts = self._map(self.store.read, (positions[i : i + size] for i in range(0, len(positions), size)))
-        outputs = torch.cat([network(self.store.prepare(raw.to(self.device))) for raw in parts])
+        parts = self._map(self._read, (positions[i : i + size] for i in range(0, len(positions), size)))
+        outputs = torch.cat([network(self._prepare(raw)) for raw in parts])
         network.train(training)
         return outputs
+
+    def _read(self, positions: np.ndarray) -> Tensor:
+        raw = self.store.read(positions)
+        return staged(raw, self.device) if self.store.streamed else raw
+
+    def _prepare(self, raw: Tensor) -> Tensor:
+        return self.store.prepare(raw.to(self.device, non_blocking=self.device.type == "cuda"))
 
     def _shuffled(self, items: Items, rng: np.random.Generator) -> np.ndarray:
         if self.per_class < 2 or items.labels is None:

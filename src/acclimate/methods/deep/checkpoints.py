@@ -2,6 +2,8 @@
 
 import json
 import time
+import warnings
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from acclimate import cache, team
+from acclimate.errors import InputError
 from acclimate.files import write_files
 
 SECONDS_BETWEEN = 30
@@ -35,20 +39,19 @@ class Position:
 
 
 class Checkpoints:
-    """`path` must name the run: its method, parameters, backbone and data. None saves nothing."""
+    """`path` must name the run: its method, parameters, backbone and data. None saves nothing, and of several
+    processes only the first saves.
+    """
 
-    def __init__(self, path: Path | None) -> None:
-        self._path, self._saved = path, time.monotonic()
+    def __init__(self, path: Path | None, *, distributed: bool = False) -> None:
+        self._path = None if distributed and team.rank() else path
+        self._distributed, self._saved = distributed, time.monotonic()
 
     def restore(self, plan: nn.Module) -> Position:
-        if self._path is None:
+        saved = team.from_first(self._read()) if self._distributed else self._read()
+        if saved is None:
             return Position()
-        try:
-            with safetensors.safe_open(self._path, framework="pt") as file:
-                position = Position(**json.loads(file.metadata()["position"]))
-                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        except (safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError):
-            return Position()  # There is none, or it is damaged.
+        position, tensors = saved
         plan.load_state_dict(_under("plan/", tensors))
         position.optimiser_state = _under("optimiser/", tensors)
         return position
@@ -61,12 +64,33 @@ class Checkpoints:
             tensors |= {f"optimiser/{index}.{name}": value for name, value in optimiser.state[parameter].items()}
         copies = {name: t.to("cpu", memory_format=torch.contiguous_format, copy=True) for name, t in tensors.items()}
         position = json.dumps({"stage": at.stage, "step": at.step, "history": at.history})
-        write_files({self._path: safetensors.torch.save(copies, {"position": position})})
+        try:
+            write_files({self._path: safetensors.torch.save(copies, _metadata(position, copies))})
+        except InputError as error:
+            warnings.warn(f"Training goes on without a checkpoint. {error}", stacklevel=2)
+        cache.trim()
         self._saved = time.monotonic()
 
     def discard(self) -> None:
         if self._path:
-            self._path.unlink(missing_ok=True)
+            cache.remove(self._path)
+
+    def _read(self) -> tuple[Position, dict[str, Tensor]] | None:
+        """None if there is none, or it is damaged."""
+        try:
+            with safetensors.safe_open(self._path, framework="pt") as file:
+                tensors, facts = {name: file.get_tensor(name) for name in file.keys()}, file.metadata()  # noqa: SIM118
+            intact = facts == _metadata(facts["position"], tensors)
+            return (Position(**json.loads(facts["position"])), tensors) if intact else None
+        except (safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError):
+            return None
+
+
+def _metadata(position: str, tensors: dict[str, Tensor]) -> dict[str, str]:
+    checksum = zlib.crc32(position.encode())
+    for name, tensor in sorted(tensors.items()):
+        checksum = zlib.crc32(tensor.numpy().tobytes(), zlib.crc32(name.encode(), checksum))
+    return {"position": position, "checksum": str(checksum)}
 
 
 def _parameters(optimiser: torch.optim.Optimizer) -> list[Tensor]:

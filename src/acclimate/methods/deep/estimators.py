@@ -1,5 +1,6 @@
 """The deep methods' parameters. Their modules and losses are in `plans`, and `DeepMethod` has the shared parameters."""
 
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -188,13 +189,13 @@ class SHOT(DeepMethod):
 
     def adapt_saved(self, saved: StoredModel, Xt: np.ndarray, session: Session | None = None) -> Self:
         """Carry on from any deep method's stored model, on the rows of a new target alone."""
-        from acclimate.methods.deep.fitting import adapt_network
+        from acclimate.methods.deep.fitting import adapt_network, within_memory
 
         self._check_shared_params()
         self._check_params()
         self.check_can_adapt(saved)
         self.classes_ = np.array(saved.classes)
-        self.predictor_ = self._keep(adapt_network(self, saved, Xt, session or Session()))
+        self.predictor_ = self._keep(within_memory(partial(adapt_network, self, saved, Xt), self, session or Session()))
         return self
 
     def check_can_adapt(self, saved: StoredModel) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import warnings
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -10,10 +11,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 from torch import nn
 
-from acclimate import __version__
-from acclimate.backbones.hardware import choose_device, choose_precision
+from acclimate import __version__, team
+from acclimate.backbones.hardware import choose_device, choose_precision, is_out_of_memory
 from acclimate.backbones.tuned import weights_of
-from acclimate.errors import check_choice
+from acclimate.errors import InputError, check_choice
 from acclimate.methods.deep import collapse
 from acclimate.methods.deep.base import DeepMethod, Session
 from acclimate.methods.deep.batches import Items, Loader
@@ -36,6 +37,7 @@ _EPOCHS = 25
 _STEPS_FROZEN, _STEPS_END_TO_END = (60, 600), (200, 4000)  # the least and the most
 _LABELLED_SHARE = 0.25  # labelled target items are repeated until they are this many times the source
 _ROWS_CHECKED = 256
+_MOST_HALVINGS = 4
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,22 @@ class Trained:
     history: list[dict[str, Any]]
     weights: Weights | None
     source_weights: Weights | None  # if the source has a backbone of its own
+
+
+def within_memory(fit: Callable[[Session], Trained], method: DeepMethod, session: Session) -> Trained:
+    """Starts again with half the default batch for as long as the device runs out of memory."""
+    while True:
+        try:
+            return fit(session)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            if method.batch_size or session.distributed or session.halvings == _MOST_HALVINGS:
+                raise InputError(
+                    "The device ran out of memory. Lower batch_size, or use a smaller backbone."
+                ) from error
+        session = replace(session, halvings=session.halvings + 1)
+        warnings.warn(f"For lack of memory, batches were cut to 1/{2**session.halvings} of their size.", stacklevel=2)
 
 
 def fit_network(method: DeepMethod, task: Task, session: Session) -> Trained:
@@ -115,8 +133,10 @@ class _Run:
             images = [session.images[item] for item in order]
             store = GreyStore(images, backbone) if _from_scratch(session) else ImageStore(images, backbone)
             batch_size = 64 if _from_scratch(session) else 32
-        batch_size = method.batch_size or max(2, min(batch_size, self.largest))
-        self.loader = Loader(store, domains, batch_size, method.per_class, method.augment, choose_device(method.device))
+        batch_size = method.batch_size or max(2, min(batch_size >> session.halvings, self.largest))
+        place = (team.rank(), team.size()) if session.distributed else ()
+        device = choose_device(method.device)
+        self.loader = Loader(store, domains, batch_size, method.per_class, method.augment, device, *place)
 
     def setup(self, n_classes: int, target_rows: np.ndarray) -> Setup:
         method, loader, backbone = self.method, self.loader, self.session.backbone
@@ -129,7 +149,7 @@ class _Run:
             trunk = Trunk(backbone.trainable(), pretrained=pretrained, bfloat16=bfloat16).to(loader.device)
             scaling, trunk_width = Scaling(self.scaling), loader.through(trunk, "target", slice(1)).shape[1]
         bounds = _STEPS_END_TO_END if backbone else _STEPS_FROZEN
-        steps = method.steps or int(np.clip(_EPOCHS * self.largest / loader.batch_size, *bounds))
+        steps = method.steps or int(np.clip(_EPOCHS * self.largest / (loader.batch_size * loader.n_processes), *bounds))
         width = method.width or max(500 if _from_scratch(self.session) else 256, n_classes)
         labels = loader.domains["source"].labels if "source" in loader.domains else None
         has_labels = "labelled" in loader.domains and len(loader.domains["labelled"].positions) > 0
@@ -139,7 +159,9 @@ class _Run:
 
     def train(self, plan: Plan, stages: list[Stage]) -> list[dict[str, Any]]:
         folder = self.session.checkpoints
-        checkpoints = Checkpoints(folder and folder / f"{self._name()}.safetensors")
+        checkpoints = Checkpoints(
+            folder and folder / f"{self._name()}.safetensors", distributed=self.session.distributed
+        )
         history = train(plan, stages, self.loader, self.seed, checkpoints, self.session.progress)
         collapse.warn_if_discriminator_won(history[-1])
         return history
@@ -166,7 +188,8 @@ class _Run:
         """Equal only for runs that would take the very same steps, on whatever device."""
         backbone = self.session.backbone
         params = self.method.plain_params() | {"device": None, "random_state": self.seed}
-        facts = [__version__, self.method.plan, params, backbone and asdict(backbone.recipe), self.start]
+        facts: list[Any] = [__version__, self.method.plan, params, backbone and asdict(backbone.recipe), self.start]
+        facts += [self.loader.batch_size, self.loader.n_processes]
         digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
         arrays = [array for items in self.loader.domains.values() for array in (items.positions, items.labels)]
         for array in (self.rows, *(array for array in arrays if array is not None)):

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from acclimate.errors import collapsed
+from acclimate.errors import CollapseError, collapsed
 from acclimate.methods.deep.batches import Batch, Loader
 from acclimate.methods.deep.checkpoints import Checkpoints, Position
 from acclimate.methods.deep.networks import Trunk
@@ -59,12 +59,16 @@ def train(
     at = checkpoints.restore(plan)
     left = sum(stage.steps for stage in stages[at.stage :]) - at.step
     title = "Resuming training" if at.stage or at.step else "Training"
-    with progress(title, left, "steps", show=show_progress) as advance:
-        for stage in stages[at.stage :]:
-            for optimiser in _run_stage(plan, stage, trainable, loader, (seed, at.stage), at):
-                checkpoints.save_if_due(plan, optimiser, at)
-                advance(1)
-            at = Position(at.stage + 1, history=at.history)
+    try:
+        with progress(title, left, "steps", show=show_progress) as advance:
+            for stage in stages[at.stage :]:
+                for optimiser in _run_stage(plan, stage, trainable, loader, (seed, at.stage), at):
+                    checkpoints.save_if_due(plan, optimiser, at)
+                    advance(1)
+                at = Position(at.stage + 1, history=at.history)
+    except CollapseError:
+        checkpoints.discard()
+        raise
     checkpoints.discard()
     plan.eval()
     return at.history
@@ -94,9 +98,11 @@ def _run_stage(
         parameter.requires_grad_(True)
     optimiser = _make_optimiser(stage.optimiser, modules, loader.device)
     at.restore_optimiser(optimiser)
+    updates = stage.updates if loader.n_processes == 1 else [_shared(update) for update in stage.updates]
 
-    seeds = np.random.default_rng(seed).integers(2**63, size=stage.steps)
-    epoch = max(math.ceil(len(loader.domains["target"].positions) / loader.batch_size), _LEAST_STEPS_AN_EPOCH)
+    seeds = np.random.default_rng(seed).integers(2**63, size=(stage.steps, loader.n_processes))[:, loader.rank]
+    per_step = loader.batch_size * loader.n_processes
+    epoch = max(math.ceil(len(loader.domains["target"].positions) / per_step), _LEAST_STEPS_AN_EPOCH)
     recent: list[Losses] = []
     for batch in loader.batches(stage.domains, seed, at.step, stage.steps):
         _seed(int(seeds[at.step]), loader.device)
@@ -105,7 +111,7 @@ def _run_stage(
         for group in optimiser.param_groups if stage.optimiser.betas is None else []:
             group["lr"] = group["first_lr"] * (1 + 10 * batch.done) ** -0.75
         recent.append({})
-        for update, parameters in zip(stage.updates, own, strict=True):
+        for update, parameters in zip(updates, own, strict=True):
             for _ in range(update.repeat):
                 recent[-1] |= apply_update(update, parameters, optimiser, batch)
         at.step += 1
@@ -113,6 +119,21 @@ def _run_stage(
             at.history.append({"stage": stage.name, "step": at.step} | _means(recent, stage, at))
             recent.clear()
         yield optimiser
+
+
+class _Objective(nn.Module):
+    def __init__(self, update: Update) -> None:
+        super().__init__()
+        self.trained, self.losses = nn.ModuleList(update.modules), update.losses
+
+    def forward(self, batch: Batch) -> Losses:
+        return self.losses(batch)
+
+
+def _shared(update: Update) -> Update:
+    """The same update, with its gradients averaged over all processes."""
+    parallel = nn.parallel.DistributedDataParallel(_Objective(update), find_unused_parameters=True)
+    return replace(update, losses=parallel)
 
 
 def apply_update(update: Update, parameters: list[Tensor], optimiser: torch.optim.Optimizer, batch: Batch) -> Losses:

@@ -1,0 +1,95 @@
+"""Every command as a whole process, and embedding beside the plain recipe."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+import inputs
+import numpy as np
+from measuring import command, forked, heading, show
+
+from acclimate.backbones.table import BACKBONES
+
+ITEMS = 2000, 20_000  # of each domain
+COMMANDS = [
+    "adapt source.npz target.npz --out run",
+    "predict run/model.acclimate target.npz --out p.csv",
+    "evaluate p.csv target.npz",
+    "match run/model.acclimate target.npz source.npz --out m.csv",
+    "adapt source target --backbone pixels --out images",
+    "predict images/model.acclimate target --out i.csv",
+    "embed target --backbone pixels --out f.npz",
+    "bench suite.toml --data . --out bench",
+]
+SUITE = """
+title = "Timing"
+protocol = ""
+credit = ""
+rows = [{ method = "sa" }]
+[domains]
+S = { path = "source.npz" }
+T = { path = "target.npz" }
+[settings.main]
+title = "Timing"
+tasks = ["S>T"]
+"""
+# The backbone, how many images each domain has, and their size.
+EMBEDDINGS = [
+    ("dinov2-small", 20, (640, 480)),
+    ("dinov2-small", 200, (640, 480)),
+    ("dinov2-small", 20, (4000, 3000)),
+    ("siglip-base", 10, (640, 480)),
+    ("siglip-base", 100, (640, 480)),
+]
+
+
+@contextlib.contextmanager
+def scratch():
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        yield
+
+
+def acclimate(line):
+    return command("-m", "acclimate", *line.split(), ACCLIMATE_CACHE="cache")
+
+
+def write_domains(count, size):
+    return [inputs.pictures(Path(name), count, size, seed) for seed, name in enumerate(("source", "target"), 1)]
+
+
+def commands(_):
+    found = []
+    for count in ITEMS:
+        with scratch():
+            X, y, domains = inputs.features(count, count)
+            for name, rows in (("source", domains > 0), ("target", domains < 0)):
+                np.savez(name, X=X[rows], y=y[rows])
+            write_domains(count, (64, 64))
+            Path("suite.toml").write_text(SUITE)
+            found.append([acclimate(line) for line in COMMANDS])
+    heading("Command", "Time, s", "Peak, MB")
+    for line, *sizes in zip(COMMANDS, *found, strict=True):
+        show(f"`{line.partition(' --out')[0]}`", *zip(*sizes, strict=True))
+    with scratch():
+        for line in ("demo", "methods", "backbones", "cache", "--help"):
+            show(f"`{line}`", *acclimate(line))
+
+
+def embedding(times):
+    """`times` multiplies the number of images, as a GPU needs."""
+    heading("Backbone", "Images", "Plain recipe, s", "`adapt`, s", "Ratio", "Again, s", "Peak, MB: plain / ours")
+    for name, count, size in EMBEDDINGS:
+        count *= int(times[0]) if times else 1
+        with scratch():
+            folders = write_domains(count, size)
+            forked(lambda name=name: download(name))
+            plain = command(Path(__file__).with_name("plain_recipe.py"), *folders, BACKBONES[name].location)
+            cold, warm = (acclimate(f"adapt source target --backbone {name} --out run") for _ in range(2))
+        images = f"{2 * count} of {size[0]} x {size[1]}"
+        show(f"`{name}`", images, plain[0], cold[0], f"{plain[0] / cold[0]:.2f}", warm[0], (plain[1], cold[1]))
+
+
+def download(name):
+    from acclimate.backbones.pretrained import hub_file
+
+    hub_file(BACKBONES[name].location, "model.safetensors", BACKBONES[name].revision).read_bytes()

@@ -1,0 +1,79 @@
+"""Ray and torchrun, for real, with two workers on the loopback address."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from samples import write_strokes
+from tiny_networks import save_tiny
+
+import acclimate
+from acclimate.backbones.cluster import connected
+from acclimate.backbones.embedding import embed_images
+from acclimate.backbones.plain import Plain
+from acclimate.runtime import Runtime
+
+
+def test_ray_gives_the_same_rows_even_if_a_worker_is_killed(folders, tmp_path, cli, monkeypatch):
+    def describe(image):
+        shade = image.getpixel((0, 0))[0]
+        (tmp_path / f"worker-{os.getpid()}").touch()
+        if shade == 150 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return np.array([shade])
+
+    monkeypatch.chdir(tmp_path)
+    (folders[1] / "broken.jpg").write_text("text")
+    save_tiny(tmp_path / "net", "dinov2")
+    with connected("local") as ray:
+        assert ray.nodes()[0]["NodeManagerAddress"] == "127.0.0.1"
+        images = [Image.new("RGB", (4, 4), (shade, 0, 0)) for shade in range(200)]
+        vectors, _ = embed_images(images, Plain("shade", 4, describe), Runtime(ray="local"))
+        assert np.concatenate(vectors).tolist() == list(range(200))
+        assert (tmp_path / "killed").exists() and len(list(tmp_path.glob("worker-*"))) >= 2
+
+        for name, spread in (("alone", []), ("spread", ["--ray", "local"])):
+            for command in (
+                f"embed target --backbone net --out {name}.npz",
+                f"adapt source target --backbone pixels --out {name}",
+                f"predict alone/model.acclimate target --out {name}.csv",
+            ):
+                assert cli(*command.split(), "--no-cache", *spread).code == 0
+    alone, spread = np.load("alone.npz"), np.load("spread.npz")
+    np.testing.assert_allclose(spread["X"], alone["X"], atol=1e-5)
+    assert spread["ids"].tolist() == alone["ids"].tolist()
+    tables = {Path(name).read_text() for name in ("alone.csv", "spread.csv", "spread/predictions.csv")}
+    assert len(tables) == 1 and "broken.jpg,,,not an image" in tables.pop()
+
+
+def torchrun(folder, *arguments):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}".split()
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    run = subprocess.run(
+        [sys.executable, *launch, *arguments], cwd=folder, env=environment, capture_output=True, text=True, timeout=300
+    )
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
+def test_finetuning_under_torchrun(tmp_path):
+    write_strokes(tmp_path / "source", 0)
+    target = write_strokes(tmp_path / "target", 1, ink=140)
+    options = "--backbone lenet --finetune --method dann --param steps=150 --param batch_size=8 --device cpu --out run"
+    printed = torchrun(tmp_path, "-m", "acclimate", "adapt", "source", "target", *options.split())
+    assert printed.count("Accuracy") == 1 and json.loads((tmp_path / "run/summary.json").read_text())["accuracy"] >= 0.9
+    predicted = acclimate.load(tmp_path / "run/model.acclimate").predict_table(target)
+    assert (predicted["label"] == predicted["id"].str.split("/").str[0]).mean() >= 0.9
+
+
+def test_every_deep_method_keeps_its_processes_in_step(tmp_path):
+    assert torchrun(tmp_path, Path(__file__).with_name("in_step.py")).count("in step") == 2
