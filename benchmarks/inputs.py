@@ -11,8 +11,8 @@ def features(n_source, n_target):
     rng = np.random.default_rng(0)
     spread = np.arange(1, WIDTH + 1) ** -0.4
     mixing = (spread[:, None] * np.linalg.qr(rng.normal(size=(WIDTH, WIDTH)))[0]).astype(np.float32)
-    centres = 0.3 * rng.normal(size=(CLASSES, WIDTH))
-    moved = centres + 0.3 * rng.normal(size=(CLASSES, WIDTH)) + 0.5 * rng.normal(size=WIDTH)
+    centres = 0.2 * rng.normal(size=(CLASSES, WIDTH))
+    moved = centres + 0.2 * rng.normal(size=(CLASSES, WIDTH)) + 0.5 * rng.normal(size=WIDTH)
     y, domains = np.arange(n_source + n_target) % CLASSES, np.repeat([1, -1], [n_source, n_target])
     X, means = np.empty((len(y), WIDTH), np.float32), np.stack([centres, moved]).astype(np.float32)
     for rows in np.array_split(np.arange(len(y)), 1 + len(y) // 5000):

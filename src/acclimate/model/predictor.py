@@ -7,6 +7,8 @@ import numpy as np
 from acclimate.model.parts import Head, Part, Step, run_steps
 from acclimate.numerics.rows import blocks, row_keys, softmax
 
+_BLOCK_CELLS = 2**23  # enough queries to share the search of a large pool
+
 
 @dataclass(frozen=True, eq=False)
 class KnownRows(Part, kind="known-rows"):
@@ -38,7 +40,7 @@ class Predictor(Part, kind="predictor"):
         return run_steps(self.source_steps if source else self.target_steps, X)
 
     def scores(self, X: np.ndarray, *, source: bool = False) -> np.ndarray:
-        parts = (self.transform(X[rows], source=source) for rows in blocks(*X.shape))
+        parts = (self.transform(X[rows], source=source) for rows in blocks(*X.shape, _BLOCK_CELLS))
         scores = np.vstack([self.head.scores(part.astype(np.float64, copy=False)) for part in parts])
         if self.known and not source:
             labels = self.known.look_up(X)

@@ -7,7 +7,7 @@ from acclimate.numerics.neighbours import nearest
 from acclimate.numerics.rows import blocks, by_class, class_means, content_order, evenly_spaced
 
 EXACT_UP_TO = 16_000  # rows in the pool
-_ROWS_A_CELL, _CELLS_SEARCHED = 256, 12
+_ROWS_A_CELL, _CELLS_SEARCHED = 256, 24
 _ROUNDS, _TRAINING_ROWS_A_CELL = 4, 64
 
 

@@ -6,7 +6,7 @@ from scipy import sparse
 from acclimate.numerics.devices import DEVICE_CELLS, has_device, library_of, to_device, to_host
 from acclimate.numerics.rows import blocks, squared_lengths
 
-_BLOCK_CELLS = 2**23
+_BLOCK_CELLS = 2**21
 
 
 def closeness_factors(queries: np.ndarray, pool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,15 +1,18 @@
 """The pieces of self-training: a discriminant projection, class balancing and smoothing over a graph."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from acclimate.numerics.neighbours import neighbour_graph
-from acclimate.numerics.rows import class_sums, nonzero
+from acclimate.numerics.rows import blocks, class_sums, nonzero
+from acclimate.numerics.threads import thread_count
 
 _LEAST_RIDGE = 1e-5  # for unit rows; with one row a class there is no within-class scatter to scale it by
 _BALANCING_PASSES = 12
+_CELLS_A_THREAD = 2**16
 _MOST_SMOOTHING_PASSES = 30
 
 
@@ -95,10 +98,17 @@ def random_walk(indices: np.ndarray, squared_distances: np.ndarray) -> sparse.cs
 def smooth(own: np.ndarray, walk: sparse.csr_array, strength: np.ndarray) -> np.ndarray:
     """Iterate F = (1 - strength) own + strength walk F, with a strength for each row, until it is within 5%."""
     strength = strength.astype(own.dtype)[:, None]
-    kept, mixed = (1 - strength) * own, own
+    kept, mixed, spare = (1 - strength) * own, own.copy(), np.empty_like(own)
+    parts = list(blocks(*own.shape, _CELLS_A_THREAD))
+    pieces = [walk] if len(parts) == 1 else [walk[rows] for rows in parts]
+
+    def step(rows: slice, piece: sparse.csr_array) -> None:
+        np.multiply(piece @ mixed, strength[rows], out=spare[rows])
+        spare[rows] += kept[rows]
+
     passes = 3 / max(1 - strength.max(), 3 / _MOST_SMOOTHING_PASSES)
-    for _ in range(round(passes) if strength.any() else 0):
-        mixed = walk @ mixed
-        mixed *= strength
-        mixed += kept
+    with ThreadPoolExecutor(thread_count()) as threads:  # SciPy's sparse products use one core each.
+        for _ in range(round(passes) if strength.any() else 0):
+            list((map if len(parts) == 1 else threads.map)(step, parts, pieces))
+            mixed, spare = spare, mixed
     return mixed

@@ -22,10 +22,15 @@ def numpy_threads_only() -> AbstractContextManager[Any]:
 
 def for_both(work: Callable[[Any], Result], first: Any, second: Any) -> tuple[Result, Result]:
     """Two jobs at once, each on half the threads: faster than in turn when they are too small to share well."""
-    threads = max((pool["num_threads"] for pool in _pools().info()), default=os.cpu_count() or 1)
+    threads = thread_count()
     with _pools().limit(limits=max(1, threads // 2)), ThreadPoolExecutor(min(threads, 2)) as workers:
         jobs = workers.submit(work, first), workers.submit(work, second)
         return jobs[0].result(), jobs[1].result()
+
+
+def thread_count() -> int:
+    """As many as BLAS may use, so that the user's limits hold for our own threads too."""
+    return max((pool["num_threads"] for pool in _pools().info()), default=os.cpu_count() or 1)
 
 
 @cache

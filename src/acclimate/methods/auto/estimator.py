@@ -18,6 +18,7 @@ from acclimate.methods.task import Task
 from acclimate.model.heads import InterpolatingHead, MappedHead
 from acclimate.model.predictor import Predictor
 from acclimate.model.steps import Standardise
+from acclimate.numerics.cells import EXACT_UP_TO
 from acclimate.numerics.rows import column_means, softmax
 
 MOST_FITTED_ROWS = 100_000  # of the target
@@ -94,6 +95,9 @@ class AutoAdapt(Representation):
         task = self._with_useful_sources(self._with_sampled_target(task))
         steps, Xs, Xt = space.reduce(task, max(self.n_components, task.n_classes), scale=self.preprocess is not None)
         rows = Rows(Xs, task.ys, Xt, task.yt, anchors.unadapted_logits(task), self._hints(task, name_vectors))
+        if len(Xt) > EXACT_UP_TO:  # With neighbours close in memory, smoothing is several times as fast.
+            rows = rows.of_target(np.argsort(rows.anchor.argmax(axis=1), kind="stable"))
+            Xt = rows.Xt
         graph = self._graph(rows)
         unknowns = self._unknowns(task, rows, graph)
         accepted = np.ones(len(Xt), dtype=bool) if unknowns is None else ~unknowns.rejected
