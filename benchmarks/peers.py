@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from torch import nn
 
 BATCH, WIDTH, HIDDEN = 64, 256, 128
-DEEP = {"dann": deep.DANN, "dan": deep.DAN, "deep-coral": deep.DeepCORAL, "cdan": deep.CDAN, "mcc": deep.MCC}
+DEEP = {"dann": deep.DANN, "dan": deep.DAN, "deep-coral": deep.DeepCoral, "cdan": deep.CDAN, "mcc": deep.MCC}
 SHALLOW = {
     "tca": lambda: skada.TransferComponentAnalysis(KNeighborsClassifier(1), kernel="linear", n_components=30, mu=1),
     "sa": lambda: skada.SubspaceAlignment(KNeighborsClassifier(1), n_components=30),
@@ -50,4 +50,4 @@ def fit_and_predict(name, X, y, domains, steps):
     net = DEEP[name](network, "encoder", batch_size=BATCH, max_epochs=int(epochs), train_split=None, **options)
     net.fit(X, y, sample_domain=domains)
     assert [batch["train_batch_size"] for epoch in net.history for batch in epoch["batches"]] == [2 * BATCH] * steps
-    return net.predict(X[domains < 0])
+    return net.predict(X[domains < 0], sample_domain=domains[domains < 0])

@@ -16,7 +16,7 @@ def most_similar(queries: np.ndarray, gallery: np.ndarray, k: int) -> tuple[np.n
     indices, cosines = np.empty((len(queries), k), dtype=np.int64), np.empty((len(queries), k))
     for rows in blocks(len(queries), len(gallery)):
         similarity = queries[rows] @ gallery.T
-        indices[rows] = _ranking(similarity)[:, :k]
+        indices[rows] = _ranking(similarity, k)
         cosines[rows] = np.take_along_axis(similarity, indices[rows], axis=1)
     return indices, cosines
 
@@ -37,17 +37,30 @@ def retrieval_scores(
     queries, gallery = _unit(queries[scored]), _unit(gallery)
     precisions, firsts = [], []
     for rows in blocks(len(queries), len(gallery)):
-        correct = held[_ranking(queries[rows] @ gallery.T)] == wanted[rows, None]
-        precision = correct.cumsum(axis=1) / np.arange(1, len(gallery) + 1)
-        precisions.append((precision * correct).sum(axis=1) / correct.sum(axis=1))
-        firsts.append(correct.argmax(axis=1))
+        query, rank = np.divmod(
+            np.flatnonzero(held[_ranking(queries[rows] @ gallery.T)] == wanted[rows, None]), len(gallery)
+        )
+        counts = np.bincount(query)
+        starts = np.cumsum(counts) - counts
+        precisions.append(np.bincount(query, (1 + np.arange(len(query)) - starts[query]) / (1 + rank)) / counts)
+        firsts.append(rank[starts])
     cmc = (np.concatenate(firsts)[:, None] <= np.arange(CMC_RANKS)).mean(axis=0)
     return {"n_scored": len(queries), "map": float(np.concatenate(precisions).mean()), "cmc": cmc.tolist()}
 
 
-def _ranking(similarity: np.ndarray) -> np.ndarray:
-    # Equal rows get products that differ in the last bits, according to their place in the matrix.
-    return np.argsort(-similarity.round(12), axis=1, kind="stable")
+def _ranking(cosines: np.ndarray, k: int | None = None) -> np.ndarray:
+    """Each row's k best columns. Sorting integers that end in the column is many times faster than a stable argsort."""
+    bits = cosines.shape[1].bit_length()
+    # Equal rows get products that differ in the last bits, according to their place in the matrix; those are dropped.
+    keys = np.rint(cosines * -(2.0 ** min(38, 61 - bits))).astype(np.int64)
+    keys <<= bits
+    keys |= np.arange(cosines.shape[1])
+    if k is not None:
+        keys.partition(k - 1, axis=1)
+        keys = keys[:, :k]
+    keys.sort(axis=1)
+    keys &= 2**bits - 1
+    return keys
 
 
 def _unit(X: np.ndarray) -> np.ndarray:
