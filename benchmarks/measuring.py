@@ -1,5 +1,6 @@
 """Time and peak memory, each in a process of its own. Linux only."""
 
+import gc
 import multiprocessing
 import os
 import re
@@ -35,6 +36,7 @@ def megabytes(field):
 
 def forked(work, patience=None):
     """The work's result, or None if it takes too long. Whatever is already imported costs it nothing."""
+    gc.freeze()  # A collection in the child would copy every page.
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe()
     (process := context.Process(target=lambda: theirs.send(work()))).start()

@@ -1,10 +1,12 @@
-"""skada's counterparts of our methods, set to do the same work: the same classifier, or network and steps."""
+"""skada's counterparts of our methods, with the same scaling, and the same classifier or network and steps."""
 
+import inputs
 import numpy as np
 import skada
 from skada import deep
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import normalize
 from torch import nn
 
 BATCH, WIDTH, HIDDEN = 64, 256, 128
@@ -12,7 +14,8 @@ DEEP = {"dann": deep.DANN, "dan": deep.DAN, "deep-coral": deep.DeepCoral, "cdan"
 SHALLOW = {
     "tca": lambda: skada.TransferComponentAnalysis(KNeighborsClassifier(1), kernel="linear", n_components=30, mu=1),
     "sa": lambda: skada.SubspaceAlignment(KNeighborsClassifier(1), n_components=30),
-    "coral": lambda: skada.CORAL(LogisticRegression(class_weight="balanced"), reg=0.5),
+    # With unit variances, a shrinkage of a half is a ridge of 1, up to a factor that cancels.
+    "coral": lambda: skada.CORAL(LogisticRegression(C=1 / inputs.WIDTH, class_weight="balanced"), reg=0.5),
     "tsl": lambda: skada.TransferSubspaceLearning(
         KNeighborsClassifier(1), n_components=30, base_method="pca", max_iter=10
     ),
@@ -39,7 +42,10 @@ class Discriminator(nn.Sequential):
 
 
 def fit_and_predict(name, X, y, domains, steps):
+    X = normalize(X)
     if name in SHALLOW:
+        for rows in (domains > 0, domains < 0):
+            X[rows] = (X[rows] - X[rows].mean(axis=0)) / X[rows].std(axis=0)
         return SHALLOW[name]().fit(X, y, sample_domain=domains).predict(X[domains < 0])
     options = {
         "dann": {"domain_classifier": Discriminator(WIDTH)},

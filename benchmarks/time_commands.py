@@ -90,6 +90,6 @@ def embedding(times):
 
 
 def download(name):
-    from acclimate.backbones.pretrained import hub_file
+    from acclimate.backbones.pretrained import model_files
 
-    hub_file(BACKBONES[name].location, "model.safetensors", BACKBONES[name].revision).read_bytes()
+    model_files(BACKBONES[name].location, BACKBONES[name].revision)[1].read_bytes()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+import transformers
 from PIL import Image
 from samples import COLOURS
 from tiny_networks import save_tiny
@@ -11,9 +12,9 @@ from tiny_networks import save_tiny
 import acclimate
 from acclimate.backbones import hardware
 from acclimate.backbones.embedding import embed_images
+from acclimate.backbones.lean import load_siglip_text, load_vit
 from acclimate.backbones.plain import Plain
 from acclimate.backbones.table import BACKBONES, make_backbone
-from acclimate.backbones.vit import load_vit
 from acclimate.numerics.rows import unit_rows
 from acclimate.runtime import Runtime
 
@@ -154,6 +155,10 @@ def test_the_lean_transformer_equals_the_librarys(tmp_path, kind, size):
     weights = safetensors.torch.load_file(path := tmp_path / "model.safetensors")
     # A new network's biases are 0 and its scales 1, which would hide a mistake with either.
     safetensors.torch.save_file({name: w + 0.2 * torch.randn_like(w) for name, w in weights.items()}, path)
-    pixels, lean = torch.randn(3, 3, size, size), load_vit(tmp_path / "config.json", path, size)
+    pixels, lean = torch.randn(3, 3, size, size), hardware.packed(load_vit(tmp_path / "config.json", path, size))
     with torch.inference_mode():
         torch.testing.assert_close(lean(pixels), make_backbone(tmp_path).trainable()(pixels), atol=1e-4, rtol=1e-4)
+        if kind == "siglip":
+            words, text = torch.randint(100, (3, 64)), transformers.SiglipTextModel.from_pretrained(tmp_path)
+            ours = load_siglip_text(tmp_path / "config.json", path)(words)
+            torch.testing.assert_close(ours, text(words).pooler_output, atol=1e-4, rtol=1e-4)

@@ -14,6 +14,7 @@ from scipy.stats import entropy
 from torch import tensor
 
 from acclimate.methods.deep import losses
+from acclimate.methods.deep.networks import HalfDropout
 from acclimate.methods.deep.plans.shot import centroid_labels
 from acclimate.numerics import manifold
 
@@ -144,3 +145,11 @@ def test_the_manifold_kernel(n, error):
     found = losses.cosine_distances(tensor(profiles[:40])).numpy()
     assert np.abs(found - cdist(G.T[:40], G.T[:40], "cosine")).mean() < error
     np.testing.assert_allclose(manifold.dense_graph(X), np.exp(-d / np.median(d)), atol=1e-4)
+
+
+def test_dropout_keeps_half_of_the_units_independently_and_doubles_them():
+    torch.manual_seed(0)
+    kept = HalfDropout()(torch.ones(4001, 13))
+    assert kept.unique().tolist() == [0, 2] and (kept.mean(0) - 1).abs().max() < 0.06
+    assert (kept.T.corrcoef() - torch.eye(13)).abs().max() < 0.06
+    assert HalfDropout().eval()(kept) is kept

@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter
 import acclimate
 from acclimate.backbones.embedding import embed_images
 from acclimate.backbones.table import BACKBONES, make_backbone
+from acclimate.runtime import Runtime
 
 
 def textures(seed, count=3):
@@ -31,7 +32,7 @@ def test_a_blank_image_has_no_words():
     surf = make_backbone("surf")
     surf.use_codebook(np.eye(800, 64, dtype=np.float32))
     for _ in ("computed", "cached"):
-        assert surf.rows(embed_images([Image.new("L", (500, 3))], surf)[0]).tolist() == [[0] * 800]
+        assert surf.rows(embed_images([Image.new("L", (500, 3))], surf, Runtime())[0]).tolist() == [[0] * 800]
 
 
 def test_counts_over_different_codebooks_are_not_mixed(cli, tmp_path):

@@ -74,7 +74,8 @@ def _connect(ray: Any, address: str) -> None:
     quiet = {"logging_level": "ERROR", "log_to_driver": False}
     if address == "local":
         # Even with usage reporting and the dashboard off, this server asks the clouds' metadata addresses where it is.
-        with patch("ray._private.node.Node.start_api_server"):
+        no_server = patch("ray._private.node.Node.start_api_server")
+        with no_server, patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False):
             ray.init("local", include_dashboard=False, **quiet)
     else:
         ray.init(address, **quiet)

@@ -70,12 +70,31 @@ class Int8Linear(torch.nn.Module):
         return rows.div_(scale).round_().to(torch.int8), scale
 
 
+class PackedLinear(torch.nn.Module):
+    """A float32 layer whose weights are laid out for oneDNN once, not for BLAS at every call."""
+
+    def __init__(self, linear: torch.nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), None), linear.bias
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+
+
 def with_precision(module: torch.nn.Module, precision: str) -> torch.nn.Module:
-    if precision != "int8":
-        return module.to(getattr(torch, precision))
-    for parent in list(module.modules()):
+    return _with_linears(module, Int8Linear) if precision == "int8" else module.to(getattr(torch, precision))
+
+
+def packed(module: torch.nn.Module) -> torch.nn.Module:
+    """For float32 on an x86 CPU. Only for our own networks: others may read a layer's weights."""
+    is_x86 = torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx2")
+    return _with_linears(module, PackedLinear) if is_x86 else module
+
+
+def _with_linears(module: torch.nn.Module, kind: type) -> torch.nn.Module:
+    for parent in [parent for parent in module.modules() if type(parent) is not torch.nn.Linear]:
         for name, child in parent.named_children():
             # Exactly Linear: torch's own attention reads the weights of its subclass directly.
             if type(child) is torch.nn.Linear and child.in_features % _ROTATED == 0:
-                setattr(parent, name, Int8Linear(child))
+                setattr(parent, name, kind(child))
     return module

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from acclimate.backbones.cache import open_cache
-from acclimate.backbones.pretrained import hub_file
+from acclimate.backbones.pretrained import hub_file, model_files
 from acclimate.backbones.table import BACKBONES, BackboneEntry
 from acclimate.errors import InputError, cause
 
@@ -31,7 +31,7 @@ def name_vectors(backbone: str, names: Iterable[str], *, cache: bool) -> dict[st
         if missing := [name for name in prompts if name not in vectors]:
             try:
                 vectors |= zip(missing, _encode(entry, [prompts[name] for name in missing]), strict=True)
-            except (OSError, InputError) as error:  # Without a connection, a run on cached images should still finish.
+            except InputError as error:  # Without a connection, a run on cached images should still finish.
                 warnings.warn(
                     f"The class names were not used, as {backbone} did not load: {cause(error)}.", stacklevel=2
                 )
@@ -44,14 +44,13 @@ def name_vectors(backbone: str, names: Iterable[str], *, cache: bool) -> dict[st
 def _encode(entry: BackboneEntry, prompts: list[str]) -> np.ndarray:
     import torch
     from tokenizers import Tokenizer
-    from transformers import SiglipTextModel
 
-    from acclimate.backbones.towers import quiet
+    from acclimate.backbones import hardware, lean
 
     tokenizer = Tokenizer.from_file(str(hub_file(entry.location, "tokenizer.json", entry.revision)))
     tokenizer.enable_truncation(_TOKENS)
     tokenizer.enable_padding(pad_id=_END_TOKEN, length=_TOKENS)
     tokens = torch.tensor([encoding.ids for encoding in tokenizer.encode_batch(prompts)])
-    with quiet(), torch.inference_mode():
-        model = SiglipTextModel.from_pretrained(entry.location, revision=entry.revision, dtype=torch.float32)
-        return torch.cat([model(batch).pooler_output for batch in tokens.split(_BATCH)]).numpy()
+    model = hardware.packed(lean.load_siglip_text(*model_files(entry.location, entry.revision)))
+    with torch.inference_mode():
+        return torch.cat([model(batch) for batch in tokens.split(_BATCH)]).numpy()

@@ -13,25 +13,24 @@ from acclimate.errors import InputError, cause
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 _PREPROCESSOR = "preprocessor_config.json"
-_VIT_FILES = "config.json", "model.safetensors"
 
 
 class Pretrained(Backbone):
     architecture = "transformers"
 
     def __init__(self, recipe: Recipe, location: str, *, known_vit: bool = False) -> None:
-        """A `known_vit` is one that `vit.py` runs, and that is known to keep its accuracy in int8."""
+        """A `known_vit` is one that `lean.py` runs, and that is known to keep its accuracy in int8."""
         self.recipe, self._location, self._known_vit = recipe, location, known_vit
 
     @contextmanager
     def encoder(self, device: str, n_images: int) -> Iterator[Encoder]:
-        from acclimate.backbones import hardware, network, vit
+        from acclimate.backbones import hardware, lean, network
 
         place = hardware.choose_device(device)
         precision = hardware.choose_precision(self.recipe.precision, place, int8_safe=self._known_vit)
         if self._known_vit:
-            files = (hub_file(self._location, name, self.recipe.revision) for name in _VIT_FILES)
-            module = vit.load_vit(next(files), next(files), self.recipe.size)
+            module = lean.load_vit(*model_files(self._location, self.recipe.revision), self.recipe.size)
+            module = hardware.packed(module) if (place.type, precision) == ("cpu", "float32") else module
         else:
             module = self.trainable()
         with network.running(module, self.recipe, place, precision, n_images, thread_safe=True) as encoder:
@@ -52,6 +51,10 @@ def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
         return Path(known if isinstance(known, str) else hf_hub_download(repository, name, revision=revision))
     except Exception as error:  # The hub client raises its own, its HTTP library's and the system's errors.
         raise download_error(repository, error) from error
+
+
+def model_files(repository: str, revision: str) -> tuple[Path, Path]:
+    return hub_file(repository, "config.json", revision), hub_file(repository, "model.safetensors", revision)
 
 
 def from_hub(repository: str, precision: str) -> Pretrained:

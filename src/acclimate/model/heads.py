@@ -9,10 +9,11 @@ from scipy.special import expit
 
 from acclimate.model.parts import Head, Step, run_steps
 from acclimate.numerics.cells import Cells
-from acclimate.numerics.neighbours import closeness_factors, nearest
-from acclimate.numerics.rows import blocks, softmax, squared_lengths
+from acclimate.numerics.neighbours import nearest, pool_factor, query_factor
+from acclimate.numerics.rows import blocks, column_means, softmax, squared_lengths
 from acclimate.numerics.self_training import edge_weights
 
+_MANY_ROWS = 2000
 _FULL_WEIGHT = 0.05
 _SAME_ROW = 0.01  # a squared distance; reduced precision moves a row by less
 
@@ -124,9 +125,20 @@ class NearestHead(Head, kind="nearest"):
     rows: np.ndarray  # sorted by class
     bounds: np.ndarray
 
+    @cached_property
+    def _centred(self) -> tuple[np.ndarray, np.ndarray]:
+        """Their mean, and the rows about it, where float32 is exact enough if they are many."""
+        centre = column_means(self.rows)
+        return centre, pool_factor((self.rows - centre).astype(np.float32 if len(self.rows) > _MANY_ROWS else float))
+
     def scores(self, X: np.ndarray) -> np.ndarray:
-        queries, pool = closeness_factors(X, self.rows)
-        best = [best_of_class(queries[rows] @ pool.T, self.bounds) for rows in blocks(len(X), len(pool), 2**23)]
+        centre, pool = self._centred
+        X = X - centre
+        queries = query_factor(X.astype(pool.dtype, copy=False))
+        cells = max(2**18, 4 * pool.size)  # Narrow rows make the product cheap, so its result should stay in the cache.
+        best = [
+            best_of_class(queries[rows] @ pool.T, self.bounds) for rows in blocks(len(X), len(pool), min(cells, 2**23))
+        ]
         return -np.maximum(squared_lengths(X)[:, None] - 2 * np.vstack(best), 0)
 
     def logits(self, scores: np.ndarray) -> np.ndarray:

@@ -9,10 +9,13 @@ from acclimate.numerics.rows import blocks, squared_lengths
 _BLOCK_CELLS = 2**21
 
 
-def closeness_factors(queries: np.ndarray, pool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two matrices whose one product is q.p - |p|^2 / 2, which is larger the nearer p is to q."""
-    pool = pool.astype(queries.dtype, copy=False)
-    return np.column_stack([queries, np.ones_like(queries[:, 0])]), np.column_stack([pool, -squared_lengths(pool) / 2])
+def query_factor(queries: np.ndarray) -> np.ndarray:
+    """Its product with `pool_factor` is q.p - |p|^2 / 2, which is larger the nearer p is to q."""
+    return np.column_stack([queries, np.ones_like(queries[:, 0])])
+
+
+def pool_factor(pool: np.ndarray) -> np.ndarray:
+    return np.column_stack([pool, -squared_lengths(pool) / 2])
 
 
 def nearest(
@@ -26,7 +29,7 @@ def nearest(
     k = min(k, len(pool))
     indices = np.empty((len(queries), k), dtype=np.int64)
     distances = np.empty((len(queries), k), dtype=queries.dtype)
-    left, right = map(to_device, closeness_factors(queries, pool))
+    left, right = to_device(query_factor(queries)), to_device(pool_factor(pool.astype(queries.dtype, copy=False)))
     xp = library_of(left)
     for rows in blocks(len(queries), len(pool), DEVICE_CELLS if has_device() else _BLOCK_CELLS):
         closeness = left[rows] @ right.T

@@ -109,23 +109,24 @@ class CORAL(SubspaceMethod):
         check_number("lam", self.lam, 0, above=True)
         mean_s, mean_t = column_means(scaled.Xs), column_means(scaled.Xt)
         last: list[Step] = [UnitLength()] if self.normalize else []
-        align = [self._root(scaled.Xs, mean_s, inverted=True), self._root(scaled.Xt, mean_t, inverted=False)]
+        roots = for_both(lambda job: self._root(*job), (scaled.Xs, mean_s, -0.5), (scaled.Xt, mean_t, 0.5))
+        align: list[Step] = list(roots)
         if isinstance(align[0], LinearMap) and isinstance(align[1], LinearMap):
             align = [LinearMap(align[0].matrix @ align[1].matrix)]
         return [Standardise(mean_s), *align, *last], [Standardise(mean_t), *last]
 
-    def _root(self, X: np.ndarray, mean: np.ndarray, *, inverted: bool) -> Step:
-        """Of cov(X) + lam I."""
-        n, exponent = max(len(X) - 1, 1), -0.5 if inverted else 0.5
-        if 2 * len(X) > X.shape[1]:
-            covariance = scatter(X, mean, quick_type(X)) / n
+    def _root(self, X: np.ndarray, mean: np.ndarray, exponent: float) -> Step:
+        """(cov(X) + lam I) to the power 1/2 or -1/2."""
+        n, is_tall = max(len(X) - 1, 1), 2 * len(X) > X.shape[1]
+        if is_tall and quick_type(X) is np.float32:
+            covariance = scatter(X, mean, np.float32) / n
             # The ridge hides float32's rounding, unless it is tiny beside the variances.
             if np.trace(covariance) < _FLOAT32_RIDGES * self.lam:
-                tol = 1e-3 if covariance.dtype == np.float32 else 1e-10
-                return LinearMap(square_root(covariance, self.lam, inverted=inverted, tol=tol))
+                return LinearMap(square_root(covariance, self.lam, inverted=exponent < 0, tol=1e-3))
         values, axes = principal_axes([X], mean)
         rest = self.lam**exponent
-        return LowRankUpdate(rest, axes, (axes * ((values / n + self.lam) ** exponent - rest)).T)
+        scaled = (axes * ((values / n + self.lam) ** exponent - rest)).T
+        return LinearMap(rest * np.eye(len(axes)) + axes @ scaled) if is_tall else LowRankUpdate(rest, axes, scaled)
 
 
 @with_parameters

@@ -9,11 +9,10 @@ from torch.nn import functional as F
 
 from acclimate.methods.deep.batches import SOURCE, Batch
 from acclimate.methods.deep.loop import Losses, Optimiser, Stage, Update
-from acclimate.methods.deep.networks import Encoder, Trunk, perceptron
+from acclimate.methods.deep.networks import Encoder, HalfDropout, Trunk, perceptron
 
 PLANS: dict[str, type["Plan"]] = {}
 WARM_UP_SHARE = 0.4
-DROPOUT = 0.5
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Plan(nn.Module):
         self.add_modules()
 
     def after_bottleneck(self) -> list[nn.Module]:
-        return [nn.BatchNorm1d(self.setup.width), nn.ReLU(), nn.Dropout(DROPOUT)]
+        return [nn.BatchNorm1d(self.setup.width), nn.ReLU(), HalfDropout()]
 
     def make_classifier(self) -> nn.Module:
         return nn.Linear(self.setup.width, self.setup.n_classes)

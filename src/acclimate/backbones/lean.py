@@ -83,12 +83,32 @@ class _Tokens(nn.Module):
         return F.pad(x, (0, 0, self.positions.shape[1] - x.shape[1], 0)) + self.positions
 
 
+class _Words(nn.Module):
+    """SigLIP reads the last token. Once positions are added, it can move to the front, where `_Pooling` looks."""
+
+    def __init__(self, words: Tensor, positions: Tensor) -> None:
+        super().__init__()
+        self.words, self.positions = nn.Buffer(words), nn.Buffer(positions)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return (self.words[tokens] + self.positions).roll(1, 1)
+
+
 def load_vit(config: Path, weights: Path, size: int) -> nn.Module:
     settings = json.loads(config.read_bytes())
     with safetensors.safe_open(weights, framework="pt") as file:
         if settings["model_type"] == "dinov2":
             return _dinov2(file, settings, size)
         return _siglip(file, settings["vision_config"])
+
+
+def load_siglip_text(config: Path, weights: Path) -> nn.Module:
+    """From padded token ids to vectors."""
+    with safetensors.safe_open(weights, framework="pt") as file:
+        *layers, final = _siglip_blocks(file, "text_model", json.loads(config.read_bytes())["text_config"])
+        tables = (file.get_tensor(f"text_model.embeddings.{kind}_embedding.weight") for kind in ("token", "position"))
+        norm, head = _pairs(file, "text_model.", "final_layer_norm", "head")
+        return nn.Sequential(_Words(*tables), *map(_Block, layers), _Pooling(final), _norm(norm), _linear(*head))
 
 
 def _dinov2(file: Any, settings: dict[str, Any], size: int) -> nn.Module:
@@ -113,25 +133,29 @@ def _dinov2(file: Any, settings: dict[str, Any], size: int) -> nn.Module:
     return nn.Sequential(_Tokens(patches, positions), *map(_Block, layers), _Pooling(final), _norm(last))
 
 
-def _siglip(file: Any, settings: dict[str, Any]) -> nn.Module:
-    n_heads = settings.get("num_attention_heads", 12)  # The file leaves out transformers' defaults.
-
-    def block(layer: int) -> _Block:
+def _siglip_blocks(file: Any, tower: str, settings: dict[str, Any]) -> list[_Weights]:
+    def block(layer: int) -> _Weights:
         def pairs(*names: str) -> list[_Pair]:
-            return _pairs(file, f"vision_model.encoder.layers.{layer}.", *names)
+            return _pairs(file, f"{tower}.encoder.layers.{layer}.", *names)
 
         *qkv, out = pairs(*(f"self_attn.{name}_proj" for name in ("q", "k", "v", "out")))
         norms, mlp = pairs("layer_norm1", "layer_norm2"), pairs("mlp.fc1", "mlp.fc2")
-        return _Block(_Weights(n_heads, norms, qkv, out, mlp, "tanh"))
+        return _Weights(settings.get("num_attention_heads", 12), norms, qkv, out, mlp, "tanh")
 
+    return [
+        block(layer) for layer in range(settings.get("num_hidden_layers", 12))
+    ]  # Defaults are left out of the file.
+
+
+def _siglip(file: Any, settings: dict[str, Any]) -> nn.Module:
+    layers = _siglip_blocks(file, "vision_model", settings)
     patches, *norms = _pairs(file, "vision_model.", "embeddings.patch_embedding", "post_layernorm", "head.layernorm")
     out, *mlp = _pairs(file, "vision_model.head.", "attention.out_proj", "mlp.fc1", "mlp.fc2")
     joined = (file.get_tensor(f"vision_model.head.attention.in_proj_{kind}").chunk(3) for kind in ("weight", "bias"))
     probe = file.get_tensor("vision_model.head.probe")
-    pooling = _Pooling(_Weights(n_heads, norms, list(zip(*joined, strict=True)), out, mlp, "tanh"), probe)
-    blocks = [block(layer) for layer in range(settings.get("num_hidden_layers", 12))]
+    pooling = _Pooling(_Weights(layers[0].n_heads, norms, list(zip(*joined, strict=True)), out, mlp, "tanh"), probe)
     positions = file.get_tensor("vision_model.embeddings.position_embedding.weight")[None]
-    return nn.Sequential(_Tokens(patches, positions), *blocks, pooling)
+    return nn.Sequential(_Tokens(patches, positions), *map(_Block, layers), pooling)
 
 
 def _pairs(file: Any, prefix: str, *names: str) -> list[_Pair]:
