@@ -108,6 +108,7 @@ def test_auto_takes_an_accelerator(monkeypatch, cuda, mps, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     assert hardware.choose_device("auto").type == expected
+    assert hardware.choose("auto", "int8") == (torch.device("cpu"), "int8")
 
 
 @pytest.mark.parametrize("kind", ["vit", "clip", "dinov2"])

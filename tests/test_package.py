@@ -2,15 +2,20 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import typer
+from samples import shifted_blobs, write_strokes
 
 import acclimate
 from acclimate.backbones.table import BACKBONES
 from acclimate.bench.suite import SUITES
+from acclimate.cli import app
 from acclimate.methods.table import METHODS
 
 ROOT = Path(__file__).parents[1]
@@ -61,3 +66,28 @@ def test_the_python_examples_run(folders, tmp_path, monkeypatch):
     names = {}
     exec("\n".join(blocks), names)
     assert names["result"].summary["accuracy"] == 1 and names["accuracy"] > 0.7
+
+
+def examples(page):
+    blocks = re.findall(r"```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    return [shlex.split(line, comments=True) for line in re.findall(r"\bacclimate (.*)", "".join(blocks))]
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_the_command_examples_run(page, cli, tmp_path, monkeypatch):
+    """As written, but on small pictures and quick backbones."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("acclimate.workflow.from_sources.DEFAULT_BACKBONE", "pixels")
+    for name in ("source", "target", "new-photos", "new-target", "usps", "mnist", "catalog", "store"):
+        write_strokes(tmp_path / name, len(name), count=4)
+    Xs, ys, Xt, _ = shifted_blobs()
+    np.savez("source-800.npz", X=Xs, y=ys)
+    np.savez("target-600.npz", X=Xt[:, :6])
+    Path("labels.csv").write_text("id,label\n0,0\n20,1\n40,2\n")
+    for words in examples(page):
+        if words[0] == "bench" or "--ray" in words:  # test_bench.py and test_cluster.py run these.
+            typer.main.get_command(app).commands[words[0]].make_context(words[0], words[1:])
+            continue
+        quick = ["--param", "steps=80", "--param", "batch_size=8"] * bool({"--finetune", "shot"} & set(words))
+        run = cli(*({"resnet50": "lenet", "surf": "lbp"}.get(word, word) for word in words), *quick)
+        assert run.code == 0, run.err

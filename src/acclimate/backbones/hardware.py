@@ -18,6 +18,12 @@ def choose_device(name: str) -> torch.device:
         raise InputError(f"Cannot use the device {name!r}: {cause(error)}. Try --device auto.") from error
 
 
+def choose(device: str, precision: str, *, int8_safe: bool = False) -> tuple[torch.device, str]:
+    """A model whose features were made in int8 keeps to the CPU, wherever it is opened."""
+    place = choose_device("cpu" if (device, precision) == ("auto", "int8") else device)
+    return place, choose_precision(precision, place, int8_safe=int8_safe)
+
+
 def choose_precision(name: str, device: torch.device, *, int8_safe: bool) -> str:
     if name == "int8" and device.type != "cpu":
         raise InputError("The precision int8 runs on the CPU only. Pass --device cpu or --precision auto.")

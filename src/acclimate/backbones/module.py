@@ -47,8 +47,7 @@ class TorchBackbone(Backbone):
     def encoder(self, device: str, n_images: int) -> Iterator[Encoder]:
         from acclimate.backbones import hardware, network
 
-        place = hardware.choose_device(device)
-        precision = hardware.choose_precision(self.recipe.precision, place, int8_safe=False)
+        place, precision = hardware.choose(device, self.recipe.precision)
         with network.running(self.trainable(), self.recipe, place, precision, n_images, thread_safe=False) as encoder:
             yield encoder
 

@@ -26,8 +26,7 @@ class Pretrained(Backbone):
     def encoder(self, device: str, n_images: int) -> Iterator[Encoder]:
         from acclimate.backbones import hardware, lean, network
 
-        place = hardware.choose_device(device)
-        precision = hardware.choose_precision(self.recipe.precision, place, int8_safe=self._known_vit)
+        place, precision = hardware.choose(device, self.recipe.precision, int8_safe=self._known_vit)
         if self._known_vit:
             module = lean.load_vit(*model_files(self._location, self.recipe.revision), self.recipe.size)
             module = hardware.packed(module) if (place.type, precision) == ("cpu", "float32") else module

@@ -122,11 +122,16 @@ def _our_pixel_limit() -> Iterator[None]:
             Image.MAX_IMAGE_PIXELS = theirs
 
 
-def _opened(path: Path, formats: tuple[str, ...]) -> Image.Image:
+@contextmanager
+def _opened(path: Path, formats: tuple[str, ...]) -> Iterator[Image.Image]:
     _check_is_file(path)
-    with _our_pixel_limit():
-        _register_heif()
-        return Image.open(path, formats=formats)
+    with path.open("rb") as file:
+        file.peek()  # A slow disk is waited for here, where other threads need not.
+        with _our_pixel_limit():
+            _register_heif()
+            image = Image.open(file, formats=formats)
+        with image:
+            yield image
 
 
 @cache

@@ -84,7 +84,7 @@ def adapt_from_sources(
         notes.append(f"The feature files are taken to come from {network.recipe.name}, like the images' features.")
     # Training end to end twice more would cost too much for a narrower interval.
     refit = training.refitter(estimator, inputs, names) if any(given) and not finetuning else None
-    model, baseline = Model(stored, runtime, network), unadapted if comparable else None
+    model, baseline = Model(stored, replace(runtime, ray=None), network), unadapted if comparable else None
     return Fit(model, source_rows, target_rows, Xt, given, baseline, refit, notes, featurised - started)
 
 

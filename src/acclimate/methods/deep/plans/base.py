@@ -37,6 +37,9 @@ class Setup:
         """Of discriminators and decoders. A narrow one keeps a fit on frozen features to seconds."""
         return 500 if self.end_to_end else 128
 
+    def dropout(self) -> nn.Module:
+        return nn.Dropout() if self.end_to_end else HalfDropout()  # Beside a backbone, its cost does not show.
+
     @property
     def warm_up_steps(self) -> int:
         return max(1, round(WARM_UP_SHARE * self.steps))
@@ -62,7 +65,7 @@ class Plan(nn.Module):
         self.add_modules()
 
     def after_bottleneck(self) -> list[nn.Module]:
-        return [nn.BatchNorm1d(self.setup.width), nn.ReLU(), HalfDropout()]
+        return [nn.BatchNorm1d(self.setup.width), nn.ReLU(), self.setup.dropout()]
 
     def make_classifier(self) -> nn.Module:
         return nn.Linear(self.setup.width, self.setup.n_classes)

@@ -9,7 +9,6 @@ from torch.nn import functional as F
 from acclimate.methods.deep import losses
 from acclimate.methods.deep.batches import TARGET, Batch, Loader
 from acclimate.methods.deep.loop import Losses, Optimiser, Stage, Update
-from acclimate.methods.deep.networks import HalfDropout
 from acclimate.methods.deep.plans.streams import Streams
 
 _LABEL_SMOOTHING = 0.1
@@ -17,7 +16,7 @@ _LABEL_SMOOTHING = 0.1
 
 class SHOT(Streams, name="shot"):
     def after_bottleneck(self) -> list[nn.Module]:
-        return [nn.BatchNorm1d(self.setup.width), HalfDropout()]
+        return [nn.BatchNorm1d(self.setup.width), self.setup.dropout()]
 
     def make_classifier(self) -> nn.Module:
         return nn.utils.parametrizations.weight_norm(super().make_classifier())
@@ -34,7 +33,7 @@ class SHOT(Streams, name="shot"):
 
     def start_from(self, neck: nn.Sequential, classifier: nn.Module) -> None:
         """Take a stored network's layers in place of the warm-up."""
-        neck.append(HalfDropout())
+        neck.append(self.setup.dropout())
         self.encoder.neck, self.target_encoder.neck, self.classifier = neck, copy.deepcopy(neck), classifier
 
     def adaptation(self) -> Stage:
