@@ -53,6 +53,14 @@ def test_ray_gives_the_same_rows_even_if_a_worker_is_killed(folders, tmp_path, c
     assert len(tables) == 1 and "broken.jpg,,,not an image" in tables.pop()
 
 
+def test_an_address_with_no_cluster_is_refused(folders, tmp_path, cli):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        run = cli("embed", folders[0], "--backbone", "pixels", "--out", tmp_path / "f.npz", "--ray", address)
+    assert run.code == 2 and "Cannot reach Ray" in run.err and not (tmp_path / "f.npz").exists()
+
+
 def torchrun(folder, *arguments):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

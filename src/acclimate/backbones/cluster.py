@@ -4,11 +4,13 @@ import logging
 import math
 import os
 import pickle
+import socket
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 from acclimate.backbones.base import Backbone
 from acclimate.backbones.embedding import Engine, Jobs, Outcome, on_this_machine
@@ -27,7 +29,6 @@ def on_cluster(address: str, backbone: Backbone, device: str) -> Iterator[Engine
         if not (n_workers := int(resources.get("GPU" if on_gpus else "CPU", 0))):
             raise InputError(f"The Ray cluster at {address} has no {'GPU' if on_gpus else 'CPU'}. Change --device.")
         cores = max(1, int(resources.get("CPU", 1) // n_workers) - 1)
-        shared = ray.put(backbone)
 
         def engine(jobs: Jobs) -> Generator[dict[bytes, Outcome], None, None]:
             size = min(_TASK_ON_A_GPU if on_gpus else _TASK_ON_A_CPU, math.ceil(len(jobs) / n_workers))
@@ -35,7 +36,7 @@ def on_cluster(address: str, backbone: Backbone, device: str) -> Iterator[Engine
             tasks = [{"jobs": pickle.dumps(placed[start : start + size])} for start in range(0, len(jobs), size)]
             results = ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(
                 _Worker,
-                fn_constructor_args=(shared, "cuda" if on_gpus else "cpu", size),
+                fn_constructor_args=(backbone, "cuda" if on_gpus else "cpu", size),
                 compute=ray.data.ActorPoolStrategy(
                     min_size=1, max_size=n_workers, initial_size=min(n_workers, len(tasks))
                 ),
@@ -55,7 +56,9 @@ def on_cluster(address: str, backbone: Backbone, device: str) -> Iterator[Engine
 def connected(address: str) -> Iterator[Any]:
     """A connection that the caller already has is used, and left open."""
     with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, _LOCAL_SETTINGS if address == "local" else {}))
+        # Ray Data's own actors would make Ray print an error about nothing.
+        quiet = {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
+        stack.enter_context(patch.dict(os.environ, quiet | (_LOCAL_SETTINGS if address == "local" else {})))
         try:
             import ray
             import ray.data
@@ -65,7 +68,7 @@ def connected(address: str) -> Iterator[Any]:
             stack.callback(ray.shutdown)
             try:
                 _connect(ray, address)
-            except (ConnectionError, ValueError, RuntimeError) as error:
+            except (OSError, ValueError, RuntimeError) as error:
                 raise InputError(f"Cannot reach Ray at {address!r}: {cause(error)}. Try --ray local.") from error
         yield ray
 
@@ -78,6 +81,9 @@ def _connect(ray: Any, address: str) -> None:
         with no_server, patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False):
             ray.init("local", include_dashboard=False, **quiet)
     else:
+        place = urlsplit(address if "://" in address else f"//{address}")
+        if place.port:  # Ray itself would keep trying for minutes.
+            socket.create_connection((place.hostname, place.port), timeout=10).close()
         ray.init(address, **quiet)
     ray.data.DataContext.get_current().enable_progress_bars = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)
@@ -86,20 +92,16 @@ def _connect(ray: Any, address: str) -> None:
 class _Worker:
     """Loads the backbone once. Bad input is sent back as a result, since Ray would wrap or retry an error."""
 
-    def __init__(self, shared: Any, device: str, n_images: int) -> None:
-        self._shared, self._device, self._n_images = shared, device, n_images
+    def __init__(self, backbone: Backbone, device: str, n_images: int) -> None:
+        self._backbone, self._device, self._n_images = backbone, device, n_images
         self._stack = ExitStack()
         self._engine: Engine | None = None
 
     def __call__(self, task: dict[str, bytes]) -> dict[str, bytes]:
-        import ray
-
         jobs = pickle.loads(task["jobs"])
         try:
             if self._engine is None:
-                self._engine = self._stack.enter_context(
-                    on_this_machine(ray.get(self._shared), self._device, self._n_images)
-                )
+                self._engine = self._stack.enter_context(on_this_machine(self._backbone, self._device, self._n_images))
             for path in (item for _, item in jobs if isinstance(item, Path) and not item.is_file()):
                 raise InputError(f"A Ray worker cannot see {path}. Every node needs the images at the same path.")
             result: Any = {digest: outcome for batch in self._engine(jobs) for digest, outcome in batch.items()}
