@@ -73,7 +73,7 @@ def as_labels(values: Any) -> list[str]:
 
 def dense(name: str, array: Any) -> np.ndarray:
     if not hasattr(array, "toarray"):
-        return np.asarray(array, dtype=object if isinstance(array, list) and not np.isscalar(array[0]) else None)
+        return np.asarray(array, dtype=object if isinstance(array, list) and not all(map(np.isscalar, array)) else None)
     check_unpacked_size(name, math.prod(map(int, array.shape)) * max(4, array.dtype.itemsize))
     return array.toarray()
 

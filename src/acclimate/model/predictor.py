@@ -40,7 +40,7 @@ class Predictor(Part, kind="predictor"):
         return run_steps(self.source_steps if source else self.target_steps, X)
 
     def scores(self, X: np.ndarray, *, source: bool = False) -> np.ndarray:
-        parts = (self.transform(X[rows], source=source) for rows in blocks(*X.shape, _BLOCK_CELLS))
+        parts = (self.transform(X[rows], source=source) for rows in blocks(len(X), X.shape[1], _BLOCK_CELLS))
         scores = np.vstack([self.head.scores(part.astype(np.float64, copy=False)) for part in parts])
         if self.known and not source:
             labels = self.known.look_up(X)

@@ -99,7 +99,7 @@ def smooth(own: np.ndarray, walk: sparse.csr_array, strength: np.ndarray) -> np.
     """Iterate F = (1 - strength) own + strength walk F, with a strength for each row, until it is within 5%."""
     strength = strength.astype(own.dtype)[:, None]
     kept, mixed, spare = (1 - strength) * own, own.copy(), np.empty_like(own)
-    parts = list(blocks(*own.shape, _CELLS_A_THREAD))
+    parts = list(blocks(len(own), own.shape[1], _CELLS_A_THREAD))
     pieces = [walk] if len(parts) == 1 else [walk[rows] for rows in parts]
 
     def step(rows: slice, piece: sparse.csr_array) -> None:
