@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Only the modules in use are compiled, on first import, and they must be kept.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test lint gpu
 

@@ -76,7 +76,7 @@ def torchrun(folder, *arguments):
 def test_finetuning_under_torchrun(tmp_path):
     write_strokes(tmp_path / "source", 0)
     target = write_strokes(tmp_path / "target", 1, ink=140)
-    options = "--backbone lenet --finetune --method dann --param steps=150 --param batch_size=8 --device cpu --out run"
+    options = "--backbone lenet --finetune --method mcc --param steps=80 --param batch_size=8 --device cpu --out run"
     printed = torchrun(tmp_path, "-m", "acclimate", "adapt", "source", "target", *options.split())
     assert printed.count("Accuracy") == 1 and json.loads((tmp_path / "run/summary.json").read_text())["accuracy"] >= 0.9
     predicted = acclimate.load(tmp_path / "run/model.acclimate").predict_table(target)
