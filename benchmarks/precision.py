@@ -18,7 +18,7 @@ found, count = sorted(Path(sys.argv[1]).rglob("*.jpg")), int(sys.argv[2])
 paths = found[:: max(1, len(found) // count)][:count]
 for name in sys.argv[3:] or [name for name, entry in BACKBONES.items() if entry.revision]:
     features = {}
-    for precision in ("float32", "bfloat16", *["int8"] * BACKBONES[name].int8_safe):
+    for precision in ("float32", "bfloat16", *["int8"] * BACKBONES[name].known_vit):
         started = time.perf_counter()
         features[precision] = unit_rows(
             np.stack(embed_images(paths, make_backbone(name, precision), Runtime(cache=False))[0])

@@ -83,9 +83,10 @@ def test_a_real_backbone_classifies_real_photos(data, tmp_path, cli):
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
-def test_reduced_precision_stays_close_to_float32(data, precision):
-    paths = [data / "office31/webcam/mug/frame_0001.jpg"]
-    exact, reduced = (embed(paths, make_backbone("dinov2-small", p)) for p in ("float32", precision))
+@pytest.mark.parametrize("name", ["dinov2-small", "siglip-base"])
+def test_reduced_precision_stays_close_to_float32(data, name, precision):
+    paths = [data / "office31/amazon/back_pack/frame_0001.jpg"]  # Its flat white is the hard case.
+    exact, reduced = (embed(paths, make_backbone(name, p)) for p in ("float32", precision))
     assert 0.995 < cosines(exact, reduced)[0] < 1 - 1e-7
 
 

@@ -33,6 +33,10 @@ class _Weights:
         return nn.Sequential(_norm(self.norms[1]), _linear(*self.mlp[0]), nn.GELU(self.gelu), _linear(*self.mlp[1]))
 
 
+class _Unrounded(nn.Linear):
+    """`hardware` never turns a subclass into int8. These layers do little of the work, and need all their digits."""
+
+
 class _Block(nn.Module):
     def __init__(self, weights: _Weights) -> None:
         super().__init__()
@@ -56,7 +60,7 @@ class _Pooling(nn.Module):
         (query, key, value), (out, bias) = weights.qkv, weights.out
         self.norm, self.mlp = _norm(weights.norms[0]), weights.feed_forward()
         self.keys, self.values = (nn.Buffer(pair[0].unflatten(0, (weights.n_heads, -1))) for pair in (key, value))
-        self.query, self.out = _linear(*query), _linear(out, bias + out @ value[1])
+        self.query, self.out = _linear(*query, _Unrounded), _linear(out, bias + out @ value[1], _Unrounded)
         self.probe = None if probe is None else nn.Buffer(probe[0])
 
     def forward(self, x: Tensor) -> Tensor:
@@ -74,7 +78,7 @@ class _Tokens(nn.Module):
 
     def __init__(self, patches: _Pair, positions: Tensor) -> None:
         super().__init__()
-        self.side, self.project = patches[0].shape[2], _linear(patches[0].flatten(1), patches[1])
+        self.side, self.project = patches[0].shape[2], _linear(patches[0].flatten(1), patches[1], _Unrounded)
         self.positions = nn.Buffer(positions)
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -168,7 +172,7 @@ def _norm(pair: _Pair) -> nn.LayerNorm:
     return norm
 
 
-def _linear(weight: Tensor, bias: Tensor) -> nn.Linear:
-    linear = nn.Linear(weight.shape[1], len(weight), device="meta")
+def _linear(weight: Tensor, bias: Tensor, kind: Any = nn.Linear) -> nn.Linear:
+    linear = kind(weight.shape[1], len(weight), device="meta")
     linear.load_state_dict({"weight": weight, "bias": bias}, assign=True)
     return linear
