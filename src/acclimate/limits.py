@@ -1,6 +1,8 @@
 """How large an input or a job may be. Each limit lies above real use, and is checked before the work starts."""
 
 import os
+import zipfile
+from pathlib import Path
 
 from acclimate.errors import InputError
 
@@ -24,6 +26,11 @@ def check_unpacked_size(name: object, n_bytes: float) -> None:
             f"{name} would unpack to {n_bytes / 1e9:,.1f} GB, and the limit is {limit:g}. "
             "Split it, or raise ACCLIMATE_MAX_INPUT_GB."
         )
+
+
+def check_archive_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked_size(path, sum(member.file_size for member in archive.infolist()))
 
 
 def check_class_count(name: str, count: int) -> None:

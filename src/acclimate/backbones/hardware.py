@@ -98,7 +98,7 @@ def packed(module: torch.nn.Module) -> torch.nn.Module:
 
 
 def _with_linears(module: torch.nn.Module, kind: type) -> torch.nn.Module:
-    for parent in [parent for parent in module.modules() if type(parent) is not torch.nn.Linear]:
+    for parent in list(module.modules()):
         for name, child in parent.named_children():
             # Exactly Linear: torch's own attention reads the weights of its subclass directly.
             if type(child) is torch.nn.Linear and child.in_features % _ROTATED == 0:

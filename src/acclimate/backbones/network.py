@@ -47,7 +47,7 @@ def running(
 
     def through(pixels: torch.Tensor) -> np.ndarray:
         batch = normalised(pixels.to(device, non_blocking=device.type == "cuda"), recipe)
-        return pooled(module(batch.to(dtype))).float().cpu().numpy().copy()
+        return pooled(module(batch.to(dtype))).float().cpu().numpy()
 
     def within_memory(pixels: torch.Tensor) -> np.ndarray:
         nonlocal most

@@ -2,7 +2,6 @@
 
 import math
 import re
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from scipy import sparse
 
 from acclimate.data.domain import Domain, dense, make_domain
 from acclimate.errors import InputError, cause, some
-from acclimate.limits import check_unpacked_size
+from acclimate.limits import check_archive_size, check_unpacked_size
 
 ARRAY_SUFFIXES = (".npz", ".npy", ".mat")
 MADE_BY = "acclimate_backbone"
@@ -116,8 +115,7 @@ def _read_numpy(path: Path) -> dict[str, Any]:
         if file.peek(2)[:2] != b"PK":
             check_unpacked_size(path, path.stat().st_size)
             return {"X": np.load(file, allow_pickle=False)}
-        with zipfile.ZipFile(path) as archive:
-            check_unpacked_size(path, sum(member.file_size for member in archive.infolist()))
+        check_archive_size(path)
         loaded = np.load(file, allow_pickle=False)
         return {"X": sparse.load_npz(path)} if {"format", "shape", "data"} <= set(loaded) else dict(loaded)
 

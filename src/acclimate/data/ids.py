@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path, PureWindowsPath
 
 from acclimate.data.domain import as_labels, plain_number
@@ -18,7 +18,7 @@ def by_id(
 ) -> list[str]:
     """Line labels up with `ids`. A labelled id that matches no single item is an error, unless `unmatched` takes it."""
     ids = as_labels(ids)
-    matchers = [_matcher(ids, str), _matcher(ids, _folded), _matcher(ids, _without_extension, stems=True)]
+    matchers = [_matcher(ids, str, str), _matcher(ids, _folded, _folded), _matcher(ids, _without_extension, _folded)]
     labels, strangers = [""] * len(ids), [] if unmatched is None else unmatched
     for item, label in ((unicodedata.normalize("NFC", item), label) for item, label in pairs if label):
         rows = next(filter(None, (match(item) for match in matchers)), [])
@@ -69,8 +69,8 @@ def find_files(names: list[str], starts: list[Path]) -> list[Path] | None:
     return [find(best, name) or best / name for name in names] if max(counts) else None
 
 
-def _matcher(ids: list[str], key: Callable[[str], str], *, stems: bool = False) -> Callable[[str], list[int]]:
-    """An id may also be a path that ends in an item's id, or the end of an item's path."""
+def _matcher(ids: list[str], key: Callable[[str], str], spell: Callable[[str], str]) -> Callable[[str], list[int]]:
+    """Compares the `key` of each item's id with a typed one as `spell` gives it. Either may be the other's ending."""
 
     @cache
     def index(whole: bool) -> dict[str, list[int]]:
@@ -80,11 +80,11 @@ def _matcher(ids: list[str], key: Callable[[str], str], *, stems: bool = False) 
                 rows.setdefault(ending, []).append(row)
         return rows
 
-    def match(spell: Callable[[str], str], item: str) -> list[int]:
+    def match(item: str) -> list[int]:
         endings = _endings(spell(item))
         return next(filter(None, map(index(True).get, endings)), None) or index(False).get(endings[0], [])
 
-    return partial(match, _folded if stems else key)
+    return match
 
 
 def _folded(name: str) -> str:

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import zipfile
 from collections import Counter
 from contextlib import closing
 from itertools import islice
@@ -17,7 +16,7 @@ from acclimate.data.columns import ID_COLUMNS, LABEL_COLUMNS, column_key, is_tex
 from acclimate.data.domain import as_text
 from acclimate.data.images import IMAGE_SUFFIXES
 from acclimate.errors import InputError, some
-from acclimate.limits import check_unpacked_size
+from acclimate.limits import check_archive_size, check_unpacked_size
 
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _SAMPLE_LINES = 60
@@ -38,8 +37,7 @@ def read_delimited(path: Path) -> pd.DataFrame:
 def read_workbook(path: Path, pick: str) -> pd.DataFrame:
     import openpyxl
 
-    with zipfile.ZipFile(path) as archive:
-        check_unpacked_size(path, sum(member.file_size for member in archive.infolist()))
+    check_archive_size(path)
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
         shown = [
             sheet for sheet in book.worksheets if (sheet.title == pick if pick else sheet.sheet_state == "visible")

@@ -66,10 +66,8 @@ class CollaborativeHead(Head, kind="collaborative"):
         return CollaborativeSolver(self.dictionary, self.alpha, self.beta, self.typical_delta, self.tol)
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        solver, cells = (
-            self.solver.placed(),
-            DEVICE_CELLS if has_device() else max(_CACHED_CELLS, _LEAST_ROWS * len(self.dictionary)),
-        )
+        solver = self.solver.placed()
+        cells = DEVICE_CELLS if has_device() else max(_CACHED_CELLS, _LEAST_ROWS * len(self.dictionary))
         R = Q = X[:, : self.dictionary.shape[1]]
         if self.pool:
             around = self.pool.around(R, R if self.pool.keys is None else X[:, R.shape[1] :])

@@ -95,7 +95,7 @@ class AutoAdapt(Representation):
         task = self._with_useful_sources(self._with_sampled_target(task))
         steps, Xs, Xt = space.reduce(task, max(self.n_components, task.n_classes), scale=self.preprocess is not None)
         rows = Rows(Xs, task.ys, Xt, task.yt, anchors.unadapted_logits(task), self._hints(task, name_vectors))
-        if len(Xt) > EXACT_UP_TO:  # With neighbours close in memory, smoothing is several times as fast.
+        if len(Xt) > EXACT_UP_TO:  # With neighbours close in memory, smoothing takes about a quarter less time.
             rows = rows.of_target(np.argsort(rows.anchor.argmax(axis=1), kind="stable"))
             Xt = rows.Xt
         graph = self._graph(rows)
