@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from acclimate.backbones.embedding import embed_images
-from acclimate.backbones.table import BACKBONES, make_backbone
+from acclimate.features.embedding import embed_images
+from acclimate.features.table import BACKBONES, make_backbone
 from acclimate.numerics.rows import unit_rows
-from acclimate.runtime import Runtime
+from acclimate.runtime.settings import Runtime
 
 found, count = sorted(Path(sys.argv[1]).rglob("*.jpg")), int(sys.argv[2])
 paths = found[:: max(1, len(found) // count)][:count]

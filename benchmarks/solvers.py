@@ -22,7 +22,7 @@ from acclimate.bench.suite import load_suite, plan
 from acclimate.numerics.coding import update_dictionary
 from acclimate.numerics.rows import content_order, domain_contrast, gaussian_kernel
 from acclimate.numerics.similarity import learn_similarity
-from acclimate.runtime import Runtime
+from acclimate.runtime.settings import Runtime
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import literal

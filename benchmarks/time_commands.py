@@ -8,7 +8,7 @@ import inputs
 import numpy as np
 from measuring import command, forked, heading, show
 
-from acclimate.backbones.table import BACKBONES
+from acclimate.features.table import BACKBONES
 
 ITEMS = 2000, 20_000  # of each domain
 COMMANDS = [
@@ -90,6 +90,6 @@ def embedding(times):
 
 
 def download(name):
-    from acclimate.backbones.pretrained import model_files
+    from acclimate.features.pretrained import model_files
 
     model_files(BACKBONES[name].location, BACKBONES[name].revision)[1].read_bytes()

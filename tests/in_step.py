@@ -8,9 +8,9 @@ import torch
 from samples import few_labels, shifted_blobs
 
 import acclimate
-from acclimate import team
 from acclimate.methods.deep import checkpoints, fitting, loop
 from acclimate.methods.table import METHODS
+from acclimate.runtime import distributed
 
 torch.distributed.init_process_group("gloo")
 Xs, ys, Xt, yt = shifted_blobs()
@@ -44,7 +44,7 @@ def trained(name, stop_at=None):
 
 
 for name in (name for name, entry in METHODS.items() if entry.family == "deep"):
-    (ours, our_rows), (theirs, their_rows) = team.gather(trained(name))
+    (ours, our_rows), (theirs, their_rows) = distributed.gather(trained(name))
     assert ours and ours == theirs and our_rows != their_rows, name
 
 whole = trained("dann")

@@ -3,6 +3,8 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
+from acclimate.methods.task import Resources, Task
+
 COLOURS = {"blue": (40, 60, 220), "green": (40, 200, 60), "red": (220, 50, 40)}
 
 
@@ -53,3 +55,10 @@ def write_strokes(root, seed, count=8, **options):
         for i in range(count):
             stroke(ends, rng, **options).save(root / name / f"{i}.png")
     return root
+
+
+def task_with(inputs, **resources):
+    """The task of `stack`'s output, with more than `fit` can take."""
+    X, y, domains = inputs
+    Xs, ys, Xt, yt = X[domains >= 0], y[domains >= 0], X[domains < 0], y[domains < 0]
+    return Task(Xs, ys, domains[domains >= 0], Xt, yt, np.unique(ys), resources=Resources(**resources))

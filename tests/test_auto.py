@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import shifted_blobs
+from samples import shifted_blobs, task_with
 from scipy import linalg
 
 import acclimate
-from acclimate.backbones import names
-from acclimate.bench.datasets import Rows
+from acclimate.bench.datasets import LabelledSet
 from acclimate.bench.splits import draw_split
 from acclimate.bench.suite import Setting
+from acclimate.features import names
 from acclimate.methods.auto.diagnosis import Kind
 from acclimate.numerics.neighbours import nearest_others
 from acclimate.numerics.rows import softmax, unit_rows
@@ -97,8 +97,10 @@ def test_names_count_only_where_the_source_bears_them_out():
     true = dict(enumerate(shifted_blobs(n_classes=6, width=40, noise=0)[0][::20]))
     inputs = acclimate.stack(Xs[::10], ys[::10], Xt)
     plain = acclimate.AutoAdapt().fit(*inputs)
-    helped = acclimate.AutoAdapt().fit_with_names(true, *inputs)
-    misled = acclimate.AutoAdapt().fit_with_names({(c + 1) % 6: vector for c, vector in true.items()}, *inputs)
+    helped = acclimate.AutoAdapt().fit_task(task_with(inputs, name_vectors={str(c): v for c, v in true.items()}))
+    misled = acclimate.AutoAdapt().fit_task(
+        task_with(inputs, name_vectors={str((c + 1) % 6): v for c, v in true.items()})
+    )
     assert helped.score(Xt, yt) > plain.score(Xt, yt) + 0.05 and "not used" in misled.findings_[0]
     np.testing.assert_array_equal(misled.predict_proba(Xt), plain.predict_proba(Xt))
 
@@ -144,7 +146,7 @@ def test_accuracy_on_real_features(data, backbone, tasks, baseline, goal):
 
 def test_a_long_tailed_target_far_from_the_source_is_not_taken_for_even(data):
     source, target = (np.load(data / f"features/dinov2-small/pacs-{name}.npz") for name in ("sketch", "photo"))
-    rows = [Rows(file["X"].astype(np.float32), file["y"]) for file in (source, target)]
+    rows = [LabelledSet(file["X"].astype(np.float32), file["y"]) for file in (source, target)]
     for seed in range(3):
         tail = draw_split(*rows, Setting(mix="long-tail"), None, seed).target
         summary = acclimate.adapt((source["X"], source["y"]), (tail.X, tail.y)).summary

@@ -10,13 +10,14 @@ from samples import COLOURS
 from tiny_networks import save_tiny
 
 import acclimate
-from acclimate.backbones import hardware
-from acclimate.backbones.embedding import embed_images
-from acclimate.backbones.lean import load_siglip_text, load_vit
-from acclimate.backbones.plain import Plain
-from acclimate.backbones.table import BACKBONES, make_backbone
+from acclimate.features import hardware
+from acclimate.features.embedding import embed_images
+from acclimate.features.lean import load_siglip_text, load_vit
+from acclimate.features.plain import Plain
+from acclimate.features.table import BACKBONES, make_backbone
 from acclimate.numerics.rows import unit_rows
-from acclimate.runtime import Runtime
+from acclimate.runtime.hardware import choose_device, choose_precision
+from acclimate.runtime.settings import Runtime
 
 
 def embed(images, backbone, **options):
@@ -101,14 +102,14 @@ def test_reduced_precision_stays_close_to_float32(data, name, precision):
 )
 def test_precision_follows_the_processor(monkeypatch, instructions, int8_safe, expected):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: instructions)
-    assert hardware.choose_precision("auto", torch.device("cpu"), int8_safe=int8_safe) == expected
+    assert choose_precision("auto", torch.device("cpu"), int8_safe=int8_safe) == expected
 
 
 @pytest.mark.parametrize("cuda, mps, expected", [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")])
 def test_auto_takes_an_accelerator(monkeypatch, cuda, mps, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert hardware.choose_device("auto").type == expected
+    assert choose_device("auto").type == expected
     assert hardware.choose("auto", "int8") == (torch.device("cpu"), "int8")
 
 

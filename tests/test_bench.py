@@ -10,7 +10,7 @@ from samples import shifted_blobs
 
 import acclimate
 from acclimate.bench import runner
-from acclimate.bench.datasets import Rows
+from acclimate.bench.datasets import LabelledSet
 from acclimate.bench.splits import draw_split
 from acclimate.bench.suite import SUITES, Setting, load_suite, plan
 
@@ -90,7 +90,7 @@ def test_data_is_fetched_and_checked(cli, suite, tmp_path, monkeypatch):
 
 
 def test_a_split_follows_its_setting():
-    rows = Rows(*shifted_blobs(n_classes=5)[:1], np.repeat(list("abcde"), 20))
+    rows = LabelledSet(*shifted_blobs(n_classes=5)[:1], np.repeat(list("abcde"), 20))
     setting = Setting(classes=["a", "b"], source_unknown=["c", "d"], target_unknown=["e"], labels_per_class=3)
     split = draw_split(rows, rows, setting, 8, seed=0)
     assert pd.Series(split.source.y[split.drawn]).value_counts().to_dict() == {"unknown": 16, "a": 8, "b": 8}
@@ -143,13 +143,13 @@ def test_few_shot_on_office31_surf(cli, data, tmp_path):
 )
 def test_a_target_is_reshaped(setting, counts):
     X, y, _, _ = shifted_blobs(n_classes=6, per_class=40)
-    target = draw_split(*[Rows(X, y.astype(str))] * 2, Setting(**setting), None, 0).target
+    target = draw_split(*[LabelledSet(X, y.astype(str))] * 2, Setting(**setting), None, 0).target
     found = pd.Series(target.y).value_counts().tolist()
     assert found == counts if counts else len(found) == 2 and sum(found) == 20
 
 
 def test_halves_never_overlap():
-    rows = Rows(np.arange(40.0)[:, None], np.arange(40).astype(str))
+    rows = LabelledSet(np.arange(40.0)[:, None], np.arange(40).astype(str))
     first, second = (draw_split(rows, rows, Setting(halves="unseen"), None, seed) for seed in (0, 1))
     assert set(first.target.y) == set(second.scored.y) == set(rows.y) - set(first.scored.y)
     split = draw_split(rows.take(np.arange(40) < 2), rows, Setting(halves="no-shift"), None, 0)

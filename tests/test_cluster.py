@@ -9,18 +9,34 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 from samples import write_strokes
 from tiny_networks import save_tiny
 
 import acclimate
-from acclimate.backbones.cluster import connected
-from acclimate.backbones.embedding import embed_images
-from acclimate.backbones.plain import Plain
-from acclimate.runtime import Runtime
+from acclimate.features.embedding import embed_images
+from acclimate.features.plain import Plain
+from acclimate.runtime.settings import Runtime
 
 
-def test_ray_gives_the_same_rows_even_if_a_worker_is_killed(folders, tmp_path, cli, monkeypatch):
+@pytest.fixture
+def cluster(monkeypatch):
+    """The address of a cluster that stays on the loopback address. Ray has no public way to promise that."""
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    import ray
+
+    # Even with usage reporting and the dashboard off, this server asks the clouds' metadata addresses where it is.
+    monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+    monkeypatch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+    context = ray.init("local", include_dashboard=False, logging_level="ERROR", log_to_driver=False)
+    assert ray.nodes()[0]["NodeManagerAddress"] == "127.0.0.1"
+    yield context.address_info["address"]
+    ray.shutdown()
+
+
+def test_ray_gives_the_same_rows_even_if_a_worker_is_killed(folders, tmp_path, cli, monkeypatch, cluster):
     def describe(image):
         shade = image.getpixel((0, 0))[0]
         (tmp_path / f"worker-{os.getpid()}").touch()
@@ -32,25 +48,28 @@ def test_ray_gives_the_same_rows_even_if_a_worker_is_killed(folders, tmp_path, c
     monkeypatch.chdir(tmp_path)
     (folders[1] / "broken.jpg").write_text("text")
     save_tiny(tmp_path / "net", "dinov2")
-    with connected("local") as ray:
-        assert ray.nodes()[0]["NodeManagerAddress"] == "127.0.0.1"
-        images = [Image.new("RGB", (4, 4), (shade, 0, 0)) for shade in range(200)]
-        vectors, _ = embed_images(images, Plain("shade", 4, describe), Runtime(ray="local"))
-        assert np.concatenate(vectors).tolist() == list(range(200))
-        assert (tmp_path / "killed").exists() and len(list(tmp_path.glob("worker-*"))) >= 2
+    images = [Image.new("RGB", (4, 4), (shade, 0, 0)) for shade in range(200)]
+    vectors, _ = embed_images(images, Plain("shade", 4, describe), Runtime(ray=cluster))
+    assert np.concatenate(vectors).tolist() == list(range(200))
+    assert (tmp_path / "killed").exists() and len(list(tmp_path.glob("worker-*"))) >= 2
 
-        for name, spread in (("alone", []), ("spread", ["--ray", "local"])):
-            for command in (
-                f"embed target --backbone net --out {name}.npz",
-                f"adapt source target --backbone pixels --out {name}",
-                f"predict alone/model.acclimate target --out {name}.csv",
-            ):
-                assert cli(*command.split(), "--no-cache", *spread).code == 0
+    for name, spread in (("alone", []), ("spread", ["--ray", cluster])):
+        for command in (
+            f"embed target --backbone net --out {name}.npz",
+            f"adapt source target --backbone pixels --out {name}",
+            f"predict alone/model.acclimate target --out {name}.csv",
+        ):
+            assert cli(*command.split(), "--no-cache", *spread).code == 0
     alone, spread = np.load("alone.npz"), np.load("spread.npz")
     np.testing.assert_allclose(spread["X"], alone["X"], atol=1e-5)
     assert spread["ids"].tolist() == alone["ids"].tolist()
     tables = {Path(name).read_text() for name in ("alone.csv", "spread.csv", "spread/predictions.csv")}
     assert len(tables) == 1 and "broken.jpg,,,not an image" in tables.pop()
+
+
+def test_local_is_this_machine_and_needs_no_ray(folders, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert acclimate.embed(folders[0], backbone="pixels", ray="local").X.shape == (18, 3072)
 
 
 def test_an_address_with_no_cluster_is_refused(folders, tmp_path, cli):

@@ -5,14 +5,15 @@ import copy
 import numpy as np
 import pytest
 import torch
-from samples import few_labels, shifted_blobs
+from samples import few_labels, shifted_blobs, task_with
 
 import acclimate
 from acclimate.methods.deep import checkpoints, collapse, fitting, loop
-from acclimate.methods.deep.base import Session
 from acclimate.methods.deep.batches import SOURCE, Items, Loader
 from acclimate.methods.deep.stores import Store
 from acclimate.methods.table import METHODS
+from acclimate.runtime.settings import Runtime
+from acclimate.storage.cache import cache_folder, cached_files
 
 DEEP = [name for name, entry in METHODS.items() if entry.family == "deep"]
 Xs, ys, Xt, yt = shifted_blobs()
@@ -32,6 +33,10 @@ CHANGES = dict.fromkeys(["deep-source-only", "dan", "wmmd", "deep-coral", "mcc",
 
 def inputs(name):
     return acclimate.stack(Xs, ys, Xt, few_labels(yt) if name == "dsne" else None)
+
+
+def with_checkpoints(stacked):
+    return task_with(stacked, runtime=Runtime(cache=True))
 
 
 def digest(name, **params):
@@ -68,25 +73,29 @@ def test_shuffling_the_scoring_labels_changes_no_weight(name):
 
 @pytest.mark.parametrize("name", DEEP)
 @pytest.mark.parametrize("stop_at", [16, 30])  # the end of the warm-up, and the middle of the adaptation
-def test_a_resumed_run_equals_an_unbroken_one(name, stop_at, tmp_path, interrupt_training):
-    session, method = Session(checkpoints=tmp_path), acclimate.make_method(name, steps=40)
+def test_a_resumed_run_equals_an_unbroken_one(name, stop_at, interrupt_training):
+    method = acclimate.make_method(name, steps=40)
     with interrupt_training(stop_at) as steps:
-        method.fit_in(session, *inputs(name))
-    resumed = method.fit_in(session, *inputs(name)).stored().digest()
-    assert len(steps) == 40 + 8 * (name == "hand") and not list(tmp_path.iterdir())
+        method.fit_task(with_checkpoints(inputs(name)))
+    resumed = method.fit_task(with_checkpoints(inputs(name))).stored().digest()
+    assert len(steps) == 40 + 8 * (name == "hand") and not cached_files()
     assert resumed == digest(name, steps=40)
 
 
-def test_a_checkpoint_serves_only_its_own_run(tmp_path, interrupt_training):
-    session = Session(checkpoints=tmp_path)
+def test_a_checkpoint_serves_only_its_own_run(interrupt_training):
     with interrupt_training(30):
-        acclimate.DAN().fit_in(session, *inputs("dan"))
-    assert acclimate.DAN(weight=2).fit_in(session, *inputs("dan")).stored().digest() == digest("dan", weight=2)
+        acclimate.DAN().fit_task(with_checkpoints(inputs("dan")))
+    assert acclimate.DAN(weight=2).fit_task(with_checkpoints(inputs("dan"))).stored().digest() == digest(
+        "dan", weight=2
+    )
     other = acclimate.stack(Xs, ys, Xt + 1)
-    assert acclimate.DAN().fit_in(session, *other).stored().digest() == acclimate.DAN().fit(*other).stored().digest()
-    [saved] = tmp_path.iterdir()
+    assert (
+        acclimate.DAN().fit_task(with_checkpoints(other)).stored().digest()
+        == acclimate.DAN().fit(*other).stored().digest()
+    )
+    [saved] = cached_files()
     saved.write_bytes(saved.read_bytes()[:-9])
-    assert acclimate.DAN().fit_in(session, *inputs("dan")).stored().digest() == digest("dan")
+    assert acclimate.DAN().fit_task(with_checkpoints(inputs("dan"))).stored().digest() == digest("dan")
 
 
 def test_the_seed_fixes_the_run_and_leaves_the_callers_random_state():
@@ -157,7 +166,7 @@ def test_shot_refuses_a_model_that_is_no_network():
         acclimate.adapt(acclimate.adapt((Xs, ys), Xt).model, Xt, method="shot")
 
 
-def test_checkpoints_are_not_written_more_often_than_due(tmp_path, monkeypatch):
+def test_checkpoints_are_not_written_more_often_than_due(monkeypatch):
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN", np.inf)
-    acclimate.DAN().fit_in(Session(checkpoints=tmp_path / "none"), *inputs("dan"))
-    assert not (tmp_path / "none").exists()
+    acclimate.DAN().fit_task(with_checkpoints(inputs("dan")))
+    assert not (cache_folder() / "checkpoints").exists()

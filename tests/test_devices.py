@@ -8,13 +8,13 @@ from tiny_networks import save_tiny
 from torch.overrides import TorchFunctionMode
 
 import acclimate
-from acclimate.backbones.embedding import embed_images
-from acclimate.backbones.table import make_backbone
+from acclimate.features.embedding import embed_images
+from acclimate.features.table import make_backbone
 from acclimate.methods.deep import fitting
 from acclimate.methods.table import METHODS
 from acclimate.numerics import collaborative, devices
 from acclimate.numerics.rows import unit_rows
-from acclimate.runtime import Runtime
+from acclimate.runtime.settings import Runtime
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 CASES = [("auto", 10), ("tclr", 10), ("tclr", 200), ("tcnnr", 10), ("cr", 200)]

@@ -8,11 +8,11 @@ from samples import few_labels, shifted_blobs
 from scipy import stats
 
 import acclimate
-from acclimate.evaluation.assessment import Guesses, assess
-from acclimate.evaluation.estimate import ERRORS_PER_DISAGREEMENT, NO_ESTIMATE, from_judges, sharpness_for, with_labels
-from acclimate.evaluation.metrics import calibration_error, score_labels
-from acclimate.evaluation.suggest import most_useful
 from acclimate.numerics.rows import softmax
+from acclimate.scores.metrics import calibration_error, score_labels
+from acclimate.trust.assessment import Guesses, assess
+from acclimate.trust.estimate import ERRORS_PER_DISAGREEMENT, NO_ESTIMATE, from_judges, sharpness_for, with_labels
+from acclimate.trust.suggest import most_useful
 
 
 def test_open_set_measures_by_hand():
@@ -117,7 +117,7 @@ def test_suggestions_favour_risk_but_never_repeat_a_place():
 def test_suggestions_cover_each_unknown_class():
     Xs, y, Xt, _ = shifted_blobs(n_classes=8, per_class=30, width=64, shift=0.3)
     result = acclimate.adapt((Xs[y < 4], y[y < 4]), Xt, unknown="yes")
-    assert set(y[result._evidence.assessment.to_label[:12]]) >= {4, 5, 6, 7}
+    assert set(y[result._run.assessment.to_label[:12]]) >= {4, 5, 6, 7}
 
 
 def test_faults_in_the_data_are_named():

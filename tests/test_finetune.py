@@ -12,6 +12,7 @@ from samples import write_strokes
 from tiny_networks import save_tiny
 
 import acclimate
+from acclimate.features.table import make_backbone
 from acclimate.methods.deep.stores import Augmentation
 from acclimate.methods.table import METHODS
 
@@ -42,7 +43,7 @@ def test_a_pretrained_backbone_is_trained_and_stored_whole(kind, folders, tmp_pa
     save_tiny(folder := tmp_path / "tiny", kind)
     result = acclimate.adapt(*folders, method="two-stream", params={"steps": 20}, backbone=folder, finetune=True)
     result.save(tmp_path / "run")
-    start = acclimate.backbones.table.make_backbone(folder).trainable()
+    start = make_backbone(folder).trainable()
     shutil.rmtree(folder)
     model = acclimate.load(tmp_path / "run/model.acclimate", cache=False)
     pd.testing.assert_frame_equal(model.predict_table(folders[1]), result.predictions, atol=1e-3)

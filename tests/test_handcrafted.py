@@ -6,9 +6,9 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 import acclimate
-from acclimate.backbones.embedding import embed_images
-from acclimate.backbones.table import BACKBONES, make_backbone
-from acclimate.runtime import Runtime
+from acclimate.features.embedding import embed_images
+from acclimate.features.table import BACKBONES, make_backbone
+from acclimate.runtime.settings import Runtime
 
 
 def textures(seed, count=3):

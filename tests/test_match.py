@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import average_precision_score
 
 import acclimate
-from acclimate.evaluation.retrieval import most_similar, retrieval_scores
+from acclimate.scores.retrieval import most_similar, retrieval_scores
 
 
 def test_matches_at_ranks_one_and_three():

@@ -13,9 +13,9 @@ import typer
 from samples import shifted_blobs, write_strokes
 
 import acclimate
-from acclimate.backbones.table import BACKBONES
 from acclimate.bench.suite import SUITES
 from acclimate.cli import app
+from acclimate.features.table import BACKBONES
 from acclimate.methods.table import METHODS
 
 ROOT = Path(__file__).parents[1]
@@ -77,7 +77,7 @@ def examples(page):
 def test_the_command_examples_run(page, cli, tmp_path, monkeypatch):
     """As written, but on small pictures and quick backbones."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("acclimate.workflow.from_sources.DEFAULT_BACKBONE", "pixels")
+    monkeypatch.setattr("acclimate.api.featurising.DEFAULT_BACKBONE", "pixels")
     for name in ("source", "target", "new-photos", "new-target", "usps", "mnist", "catalog", "store"):
         write_strokes(tmp_path / name, len(name), count=4)
     Xs, ys, Xt, _ = shifted_blobs()

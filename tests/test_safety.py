@@ -17,9 +17,9 @@ import safetensors.numpy
 from tiny_networks import save_tiny
 
 import acclimate
-from acclimate import cache
-from acclimate.backbones.cache import open_cache
-from acclimate.outputs import ADAPT_OUTPUTS
+from acclimate.features.cache import open_cache
+from acclimate.storage import cache
+from acclimate.storage.outputs import ADAPT_OUTPUTS
 
 KEY = "0" * 32
 ENTRIES = [(bytes([i]) * 32, np.full(500, i, np.float32)) for i in range(200)]
@@ -27,8 +27,8 @@ ENTRIES = [(bytes([i]) * 32, np.full(500, i, np.float32)) for i in range(200)]
 # Imports once, then forks a run for each point. Point n is just before the nth write to the cache, sync or rename.
 KILLER = """
 import itertools, os, shutil, signal, sys
-import acclimate, acclimate.workflow.adaptation, skimage.feature
-from acclimate.backbones import cache
+import acclimate, acclimate.api.adaptation, skimage.feature
+from acclimate.features import cache
 for point in itertools.count(1):
     shutil.copytree("earlier", f"run{point}")
     os.environ["ACCLIMATE_CACHE"] = f"cache{point}"
@@ -104,11 +104,13 @@ def test_a_damaged_cache_gives_no_wrong_vector_and_mends(at, cut):
     assert found() == len(ENTRIES)
 
 
-def test_a_cache_without_checksums_is_kept():
+def test_a_cache_of_another_layout_is_begun_again():
     (path := cache.cache_folder() / f"features/{KEY}.sqlite").parent.mkdir()
     with closing(sqlite3.connect(path)) as old, old:
         old.execute("CREATE TABLE vectors (digest BLOB PRIMARY KEY, vector BLOB)")
         old.executemany("INSERT INTO vectors VALUES (?, ?)", [(d, vector.tobytes()) for d, vector in ENTRIES])
+    assert found() == 0
+    stored()
     assert found() == len(ENTRIES)
 
 

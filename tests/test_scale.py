@@ -10,7 +10,7 @@ from samples import shifted_blobs
 from scipy.spatial.distance import cdist
 
 import acclimate
-from acclimate.backbones import embedding
+from acclimate.features import embedding
 from acclimate.methods.auto import estimator
 from acclimate.numerics import cells
 

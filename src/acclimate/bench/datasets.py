@@ -8,26 +8,26 @@ from pathlib import Path
 
 import numpy as np
 
-from acclimate.backbones.base import Backbone
-from acclimate.backbones.table import DEFAULT_BACKBONE, make_backbone
 from acclimate.bench.digits import read_digits
 from acclimate.bench.suite import DomainFile, Job, Suite
-from acclimate.cache import cache_folder
 from acclimate.data.domain import Domain
 from acclimate.data.images import ImageItem
 from acclimate.data.read import read_domain
 from acclimate.errors import InputError, cause, check_choice
+from acclimate.features.base import Backbone
+from acclimate.features.extraction import featurise
+from acclimate.features.table import DEFAULT_BACKBONE, make_backbone
 from acclimate.model.steps import UnitSum
-from acclimate.runtime import Runtime
-from acclimate.workflow.features import featurise
+from acclimate.runtime.settings import Runtime
+from acclimate.storage.cache import cache_folder
 
 
 @dataclass(frozen=True)
-class Rows:
+class LabelledSet:
     X: np.ndarray
     y: np.ndarray
     images: list[ImageItem] = field(default_factory=list)  # one for each row, if the rows were made from images
-    held_out: "Rows | None" = None
+    held_out: "LabelledSet | None" = None
     parts: np.ndarray | None = None  # which of several sources each row is from
 
     @cached_property
@@ -37,7 +37,7 @@ class Rows:
         digest.update(self.y.tobytes() + (self.held_out.digest if self.held_out else "").encode())
         return digest.hexdigest()
 
-    def take(self, chosen: np.ndarray) -> "Rows":
+    def take(self, chosen: np.ndarray) -> "LabelledSet":
         if chosen.all():
             return self
         images = [self.images[row] for row in np.flatnonzero(chosen)] if self.images else []
@@ -52,8 +52,8 @@ class Rows:
 
 @dataclass(frozen=True)
 class Pair:
-    source: Rows
-    target: Rows
+    source: LabelledSet
+    target: LabelledSet
     backbone: Backbone | None
     backbone_name: str  # also of ready-made features
     origin: str  # for the table's heading
@@ -75,7 +75,7 @@ class Datasets:
             raise InputError(f"The suite {suite.name} names its own backbones. Leave out --backbone.")
         self._suite, self._data, self._backbone = suite, data, backbone
         self._from_images, self._runtime = from_images, runtime
-        self._loaded: dict[tuple[str, bool, int], tuple[dict[str, Rows], Backbone | None, str]] = {}
+        self._loaded: dict[tuple[str, bool, int], tuple[dict[str, LabelledSet], Backbone | None, str]] = {}
         names = dict.fromkeys(name for job in jobs for name in job.domains)
         self.absent = [name for name in names if self._is_absent(suite.domains[name])]
         self.jobs = [job for job in jobs if not set(job.domains) & set(self.absent)]
@@ -100,7 +100,7 @@ class Datasets:
 
     def _load(
         self, names: list[str], backbone: str, finetune: bool, trial: int
-    ) -> tuple[dict[str, Rows], Backbone | None, str]:
+    ) -> tuple[dict[str, LabelledSet], Backbone | None, str]:
         backbone = backbone or DEFAULT_BACKBONE
         specs = {(name, False): self._suite.domains[name] for name in names}
         for name in names:
@@ -119,7 +119,7 @@ class Datasets:
             if features.skipped or not all(y):
                 raise InputError(f"{features.domain.name} has unreadable or unlabelled items. A benchmark needs all.")
             X = UnitSum().apply(features.X) if spec.divide_by_sum else features.X
-            rows[key] = _spoiled(Rows(X, y, features.images), spec.spoil)
+            rows[key] = _spoiled(LabelledSet(X, y, features.images), spec.spoil)
         origin = f"images, through {backbone}" if network else "files"
         loaded = {name: replace(rows[name, False], held_out=rows.get((name, True))) for name in names}
         return loaded, network, f"ready-made {backbone} features" if use_ready else origin
@@ -142,15 +142,15 @@ class Datasets:
         raise InputError(f"{self._data} holds no {below}, which the suite {self._suite.name} needs. Check --data.")
 
 
-def _joined(sources: list[Rows]) -> Rows:
+def _joined(sources: list[LabelledSet]) -> LabelledSet:
     parts = np.repeat(np.arange(len(sources)), [len(rows.y) for rows in sources])
     images = [image for rows in sources for image in rows.images]
-    return Rows(
+    return LabelledSet(
         np.vstack([rows.X for rows in sources]), np.concatenate([rows.y for rows in sources]), images, None, parts
     )
 
 
-def _spoiled(rows: Rows, how: str) -> Rows:
+def _spoiled(rows: LabelledSet, how: str) -> LabelledSet:
     check_choice("spoil", how, ("", "labels", "columns"))
     shuffled = np.random.default_rng(0).permutation
     if how == "columns":

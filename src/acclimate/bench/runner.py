@@ -15,10 +15,10 @@ from acclimate.bench.datasets import Datasets, Pair
 from acclimate.bench.suite import Job, Suite
 from acclimate.bench.trial import run_trial
 from acclimate.errors import InputError
-from acclimate.methods.table import make_method
-from acclimate.outputs import BENCH_LOG, check_replaceable
-from acclimate.progress import progress
-from acclimate.runtime import Runtime
+from acclimate.methods.making import make_method
+from acclimate.runtime.progress import progress
+from acclimate.runtime.settings import Runtime
+from acclimate.storage.outputs import BENCH_LOG, check_replaceable
 
 _OUTPUTS = ("results*.csv", "results.md", "sweep-*", "convergence.png", "cmc.png", "t-sne.png", "per-class.png")
 

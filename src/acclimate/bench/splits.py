@@ -4,25 +4,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from acclimate.bench.datasets import Rows
+from acclimate.bench.datasets import LabelledSet
 from acclimate.bench.suite import Setting
 from acclimate.data.domain import UNKNOWN
 from acclimate.errors import InputError, check_choice, some
 from acclimate.methods.fuzzy import FDA
-from acclimate.methods.task import stack
+from acclimate.methods.stacking import stack
 from acclimate.numerics.rows import ranks_in_class
 
 
 @dataclass(frozen=True)
 class Split:
-    source: Rows
+    source: LabelledSet
     drawn: np.ndarray  # the source rows that the protocol allows, for methods that do not draw their own
-    target: Rows  # its labels only score
+    target: LabelledSet  # its labels only score
     given: np.ndarray  # the labels that a fit may use, with "" elsewhere
-    scored: Rows  # the target's held-out rows, or else those whose labels are not given
+    scored: LabelledSet  # the target's held-out rows, or else those whose labels are not given
 
 
-def draw_split(source: Rows, target: Rows, setting: Setting, per_class: int | None, seed: int) -> Split:
+def draw_split(source: LabelledSet, target: LabelledSet, setting: Setting, per_class: int | None, seed: int) -> Split:
     check_choice("labelling", setting.labelling, ("random", "oracle"))
     rng = np.random.default_rng(seed)
     source = _of_classes(source, setting.classes, setting.source_unknown + setting.source_only)
@@ -44,7 +44,7 @@ def draw_split(source: Rows, target: Rows, setting: Setting, per_class: int | No
     return Split(source, drawn, target, np.where(labelled, target.y, ""), scored)
 
 
-def _reshaped(source: Rows, target: Rows, setting: Setting, seed: int) -> tuple[Rows, Rows]:
+def _reshaped(source: LabelledSet, target: LabelledSet, setting: Setting, seed: int) -> tuple[LabelledSet, LabelledSet]:
     check_choice("mix", setting.mix, ("whole", "partial", "long-tail"))
     check_choice("halves", setting.halves, ("", "no-shift", "unseen"))
     n, codes = len(target.y), np.unique(target.y, return_inverse=True)[1]
@@ -78,7 +78,7 @@ def _ranks(labels: np.ndarray, merit: np.ndarray) -> np.ndarray:
     return ranks_in_class(np.unique(labels, return_inverse=True)[1], merit)
 
 
-def _of_classes(rows: Rows, classes: list[str], others: list[str]) -> Rows:
+def _of_classes(rows: LabelledSet, classes: list[str], others: list[str]) -> LabelledSet:
     if not classes:
         return rows
     if missing := sorted({*classes, *others} - set(rows.y)):

@@ -9,7 +9,7 @@ from typing import Any
 
 from acclimate.errors import InputError, cause, check_choice, some
 from acclimate.methods.base import check_number
-from acclimate.methods.table import make_method
+from acclimate.methods.making import make_method
 
 SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.toml"))}
 BASELINE = "source-only"

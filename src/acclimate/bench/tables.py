@@ -10,8 +10,8 @@ from acclimate.bench.markdown import markdown_table, percent
 from acclimate.bench.suite import BASELINE, Suite
 from acclimate.bench.trial import CLASSIFICATION, RETRIEVAL
 from acclimate.data.tables import as_csv
-from acclimate.files import write_files
 from acclimate.report import plots
+from acclimate.storage.files import write_files
 
 _ROW = ["setting", "method", "swept"]
 _HEADINGS = {"accuracy": "Accuracy", "os": "OS", "os_star": "OS*", "unk": "UNK", "hos": "HOS"}

@@ -2,11 +2,9 @@
 
 import ast
 import re
-from pathlib import Path
 from typing import Any
 
 from acclimate.errors import InputError
-from acclimate.outputs import check_replaceable
 
 _WORDS = {"none": None, "true": True, "false": False, "inf": float("inf"), "infinity": float("inf")}
 
@@ -39,15 +37,3 @@ def parse_value(text: str) -> Any:
         return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
     except (ValueError, SyntaxError):
         return text
-
-
-def check_output(out: Path | None, kind: str, *inputs: Path) -> None:
-    if out and out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"--out {out} is also an input, which would be lost. Choose another name.")
-    if out:
-        check_replaceable(out, kind)
-
-
-def check_ending(out: Path, ending: str) -> None:
-    if out.suffix.lower() != ending:
-        raise InputError(f"{out} does not end in {ending}. Give --out a name that does.")

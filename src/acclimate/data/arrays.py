@@ -11,7 +11,7 @@ from scipy import sparse
 
 from acclimate.data.domain import Domain, dense, make_domain
 from acclimate.errors import InputError, cause, some
-from acclimate.limits import check_archive_size, check_unpacked_size
+from acclimate.storage.limits import check_archive_size, check_unpacked_size
 
 ARRAY_SUFFIXES = (".npz", ".npy", ".mat")
 MADE_BY = "acclimate_backbone"

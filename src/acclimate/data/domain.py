@@ -13,8 +13,8 @@ import pandas as pd
 
 from acclimate.data.images import ImageItem, channels_last, eight_bit
 from acclimate.errors import InputError, some
-from acclimate.limits import check_unpacked_size
 from acclimate.numerics.rows import blocks
+from acclimate.storage.limits import check_unpacked_size
 
 UNKNOWN = "unknown"
 

@@ -9,7 +9,7 @@ from typing import Any
 from acclimate.data.domain import Domain, as_labels, merge_spellings, spelled_as
 from acclimate.data.images import IMAGE_SUFFIXES, holds_image
 from acclimate.errors import InputError, some
-from acclimate.outputs import BENCH_LOG, is_ours
+from acclimate.storage.outputs import BENCH_LOG, is_ours
 
 _SYSTEM_NAMES = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "__pycache__"}
 _SPLIT = re.compile(r"(seg[ _-])?(train(ing|val)?|test(ing)?|val(id|idation)?)([ _-]?(\d{4}|set|data|images))?", re.I)

@@ -4,7 +4,7 @@ import hashlib
 import math
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from acclimate.errors import cause
-from acclimate.limits import MOST_PIXELS
+from acclimate.storage.limits import MOST_PIXELS
 
 ImageItem = Path | Image.Image | np.ndarray
 
@@ -50,13 +50,7 @@ def content_digest(item: ImageItem) -> bytes:
     with _as_unreadable():
         _check_is_file(item)
         with item.open("rb") as file:
-            start = file.peek(4)[:4]
-            digest = hashlib.file_digest(file, "sha256")
-    if not start.startswith(b"\xff\xd8"):
-        # How a 16-bit picture is scaled is part of what it shows.
-        with suppress(Exception), _opened(item, ("PNG", "TIFF")) as image:
-            digest.update(b"4095" * image.mode.startswith("I;16"))
-    return digest.digest()
+            return hashlib.file_digest(file, "sha256").digest()
 
 
 def decode(item: ImageItem, at_least: int | None = None) -> Image.Image:

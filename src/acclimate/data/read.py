@@ -14,7 +14,7 @@ from acclimate.data.domain import Domain, as_labels, make_domain, merge_spelling
 from acclimate.data.ids import by_id, find_files
 from acclimate.data.images import IMAGE_SUFFIXES, holds_image
 from acclimate.errors import InputError
-from acclimate.limits import check_class_count
+from acclimate.storage.limits import check_class_count
 
 # A table of images may carry a few other columns, such as sizes; one with more holds features.
 _MOST_SIDE_COLUMNS = 16

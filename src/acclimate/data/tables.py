@@ -9,7 +9,7 @@ from acclimate.data.columns import ID_COLUMNS, LABEL_COLUMNS, find_column
 from acclimate.data.domain import as_labels, as_text
 from acclimate.data.text_tables import is_formula, read_delimited, read_workbook
 from acclimate.errors import InputError, cause, some
-from acclimate.limits import check_unpacked_size
+from acclimate.storage.limits import check_unpacked_size
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".parquet")
 

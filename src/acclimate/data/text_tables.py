@@ -16,7 +16,7 @@ from acclimate.data.columns import ID_COLUMNS, LABEL_COLUMNS, column_key, is_tex
 from acclimate.data.domain import as_text
 from acclimate.data.images import IMAGE_SUFFIXES
 from acclimate.errors import InputError, some
-from acclimate.limits import check_archive_size, check_unpacked_size
+from acclimate.storage.limits import check_archive_size, check_unpacked_size
 
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _SAMPLE_LINES = 60

@@ -2,11 +2,11 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 import pandas as pd
@@ -16,24 +16,17 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from acclimate.data.domain import UNKNOWN
 from acclimate.errors import InputError, check_choice
-from acclimate.limits import check_class_count
-from acclimate.methods.table import method_name
-from acclimate.methods.task import (
-    Task,
-    encode_labels,
-    not_labelled,
-    take_rows,
-    unknown_label,
-    with_unknown,
-    without_padding,
-)
+from acclimate.methods.stacking import encode_labels, not_labelled, take_rows, without_padding
+from acclimate.methods.table import METHODS, LabelUse, MethodEntry, Takes, registered_name
+from acclimate.methods.task import Task
 from acclimate.model.file import StoredModel, write_model
 from acclimate.model.predictor import KnownRows, Predictor
-from acclimate.runtime import computing_on
+from acclimate.runtime.devices import computing_on
+from acclimate.storage.limits import check_class_count
 
 Class = TypeVar("Class")
-LabelUse = Literal["no", "optional", "required"]
 UNKNOWN_MODES = ("auto", "yes", "no")
+_UNLISTED = MethodEntry("", "", "", "")
 _ROUTED = {"sample_domain": True, "allow_source": True}
 
 
@@ -70,6 +63,16 @@ class Method(ClassifierMixin, BaseEstimator):
     __metadata_request__score = _ROUTED
 
     @property
+    def name(self) -> str:
+        """As `acclimate methods` lists it, or else the class's."""
+        return registered_name(type(self).__name__, self.get_params(deep=False)) or type(self).__name__
+
+    @property
+    def takes(self) -> Collection[Takes]:
+        """What it can use beyond rows and labels."""
+        return self._entry().takes
+
+    @property
     def mixed_widths(self) -> bool:
         """Whether the source and the target may have different features."""
         return False
@@ -77,11 +80,12 @@ class Method(ClassifierMixin, BaseEstimator):
     @property
     def label_use(self) -> LabelUse:
         """Whether target labels can, or must, be given."""
-        return "optional"
+        return self._entry().labels
 
     @property
-    def can_reject(self) -> bool:
-        return "unknown" in self.get_params(deep=False)
+    def always_rejects(self) -> bool:
+        """Whether there is a class for rejected rows, whatever the data."""
+        return getattr(self, "unknown", "no") == "yes"
 
     @property
     def extra_backbone(self) -> str | None:
@@ -96,12 +100,32 @@ class Method(ClassifierMixin, BaseEstimator):
 
         On target rows, -1 (or "" among strings) means not labelled. With no domains, all rows are source.
         """
-        return self._fit_with(self._fit, X, y, sample_domain)
+        return self.fit_task(self._unstack(X, y, sample_domain))
 
-    def keep_labels(self, X: np.ndarray, labels: Any) -> None:
-        """Make these target rows, wherever they turn up, get these labels."""
-        known = KnownRows.of(X, np.searchsorted(self.classes_, np.asarray(labels))) if len(X) else None
-        self.predictor_: Predictor = replace(self.predictor_, known=known)
+    def fit_task(self, task: Task) -> Self:
+        """Fit on domains that are already apart, with whatever else the task holds. Every fit comes through here."""
+        self._check_shared_params()
+        self._check_task(task)
+        if self.always_rejects:
+            task = task.with_unknown_class()
+        self.classes_, self._unknown = task.classes, task.unknown
+        self._widths, self.n_features_in_ = (
+            (task.Xs.shape[1], task.Xt.shape[1]),
+            max(task.Xs.shape[1], task.Xt.shape[1]),
+        )
+        own, asked = getattr(self, "device", None), task.resources.runtime.device
+        self._device = "cpu" if own is None else own if asked == "auto" else asked
+        with computing_on(self._device, len(task.Xt)):
+            self.predictor_ = self._fit(task)
+        return self.keep_labels(task, task.Xt)
+
+    def keep_labels(self, task: Task, Xt: np.ndarray) -> Self:
+        """Make the task's labelled target rows, wherever they turn up, get their labels. `Xt` holds their features."""
+        if task.has_target and len(rows := task.labelled):
+            places = {label: place for place, label in enumerate(self.classes_.tolist())}  # A fit may add a class.
+            labels = np.array([places[label] for label in task.classes[task.yt[rows]].tolist()])
+            self.predictor_ = replace(self.predictor_, known=KnownRows.of(Xt[rows], labels))
+        return self
 
     def predict(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> np.ndarray:
         """Classify any rows, seen in `fit` or not. Without `sample_domain` they are target rows."""
@@ -136,9 +160,9 @@ class Method(ClassifierMixin, BaseEstimator):
 
     def stored(self) -> StoredModel:
         check_is_fitted(self)
-        classes = [UNKNOWN if label == -1 and self._rejects() else label for label in self.classes_.tolist()]
+        classes = [UNKNOWN if place == self._unknown else label for place, label in enumerate(self.classes_.tolist())]
         names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
-        return StoredModel(self.predictor_, classes, self._widths[1], method_name(self), self.plain_params(), names)
+        return StoredModel(self.predictor_, classes, self._widths[1], self.name, self.plain_params(), names)
 
     def plain_params(self) -> dict[str, Any]:
         """The parameters as strict JSON values; objects and infinity become text."""
@@ -148,32 +172,27 @@ class Method(ClassifierMixin, BaseEstimator):
     def check_has_labels(self, has_labels: bool) -> None:
         if self.label_use == "required" and not has_labels:
             raise InputError(
-                f"{method_name(self)} needs a few labelled target items and got none. Give them with --labels "
+                f"{self.name} needs a few labelled target items and got none. Give them with --labels "
                 "(in Python, labels= or stack's yt), or use the method auto."
             )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "predictor_")
 
-    def _fit_with(self, fit: Callable[[Task], Predictor], X: Any, y: Any, sample_domain: Any) -> Self:
-        self._check_shared_params()
-        task = self._make_task(X, y, sample_domain)
-        labels = self.classes_[task.yt[task.labelled]]  # The fit may add a class.
-        with computing_on(getattr(self, "device", "cpu"), len(task.Xt)):
-            self.predictor_ = fit(task)
-        if task.has_target:
-            self.keep_labels(task.Xt[task.labelled], labels)
-        return self
+    def _entry(self) -> MethodEntry:
+        """Its row in the table. A subclass that has none has its parent's."""
+        params = self.get_params(deep=False)
+        names = filter(None, (registered_name(cls.__name__, params) for cls in type(self).__mro__))
+        return METHODS.get(next(names, ""), _UNLISTED)
 
-    def _add_unknown_class(self) -> int:
-        """Returns its place among the classes."""
-        self.classes_: np.ndarray = with_unknown(self.classes_)
-        return int(np.searchsorted(self.classes_, unknown_label(self.classes_)))
+    def _add_unknown_class(self, task: Task) -> int:
+        """For a fit that finds reason to reject rows. Returns the new class's place."""
+        wider = task.with_unknown_class()
+        assert wider.unknown is not None
+        self.classes_, self._unknown = wider.classes, wider.unknown
+        return wider.unknown
 
-    def _rejects(self) -> bool:
-        return getattr(self, "unknown", "no") == "yes"
-
-    def _make_task(self, X: Any, y: Any, sample_domain: Any) -> Task:
+    def _unstack(self, X: Any, y: Any, sample_domain: Any) -> Task:
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X = self._validate(X, reset=True, padded=sample_domain is not None)
@@ -184,31 +203,33 @@ class Method(ClassifierMixin, BaseEstimator):
         if is_target.all():
             raise InputError("sample_domain marks no source rows. Give labelled rows a domain >= 0.")
         if self.label_use == "no" and not not_labelled(y[is_target], y[~is_target]).all():
-            warnings.warn(f"{method_name(self)} cannot use target labels; they are left out.", stacklevel=3)
+            warnings.warn(f"{self.name} cannot use target labels; they are left out.", stacklevel=3)
             y = np.where(is_target, y[~is_target][0], y)
 
-        self.classes_, codes = encode_labels(y, is_target, add_unknown=self._rejects())
-        check_class_count("y", len(self.classes_))
-        if len(np.unique(codes[codes >= 0])) < 2:
-            raise InputError("The labels name only one class. Give examples of at least two classes.")
+        classes, codes = encode_labels(y, is_target)
         Xs, ys = without_padding(take_rows(X, ~is_target), "source"), codes[~is_target]
         Xt, yt = Xs, ys
         if has_target := bool(is_target.any()):
             Xt, yt = without_padding(take_rows(X, is_target), "target"), codes[is_target]
         if self.label_use == "no" or (self.label_use == "optional" and not has_target):
             yt = np.full(len(Xt), -1)
-        self.check_has_labels(bool((yt >= 0).any()))
-        self._widths = Xs.shape[1], Xt.shape[1]
+        # A source's -1 is a class like any other, unless rejection was asked for.
+        marks = [UNKNOWN, -1] if self.always_rejects else [UNKNOWN]
+        unknown = next((place for place, label in enumerate(classes.tolist()) if label in marks), None)
+        return Task(Xs, ys, domains[~is_target], Xt, yt, classes, unknown, has_target)
+
+    def _check_task(self, task: Task) -> None:
+        check_class_count("y", task.n_classes)
+        if len(task.ys) and len(np.union1d(task.ys, task.yt[task.labelled])) < 2:
+            raise InputError("The labels name only one class. Give examples of at least two classes.")
+        self.check_has_labels(len(task.labelled) > 0)
+        Xs, Xt = task.Xs, task.Xt
         if Xs.shape[1] != Xt.shape[1] and not self.mixed_widths:
             raise InputError(
                 f"The source has {Xs.shape[1]} features and the target {Xt.shape[1]} (the rest are NaN), but "
-                f"{method_name(self)} needs the same in both. Make both with one backbone, "
+                f"{self.name} needs the same in both. Make both with one backbone, "
                 "or label a few target items and use mmf, arct or hfa."
             )
-        unknown = np.flatnonzero(self.classes_ == unknown_label(self.classes_))
-        # A source's -1 is a class like any other, unless rejection was asked for.
-        index = int(unknown[0]) if len(unknown) and (self._rejects() or UNKNOWN in self.classes_.tolist()) else None
-        return Task(Xs, ys, domains[~is_target], Xt, yt, len(self.classes_), index, has_target)
 
     def _check_shared_params(self) -> None:
         check_choice("unknown", getattr(self, "unknown", "no"), UNKNOWN_MODES)
@@ -242,7 +263,7 @@ class Method(ClassifierMixin, BaseEstimator):
                 rows = without_padding(take_rows(X, chosen), name)
                 if rows.shape[1] != width:
                     raise InputError(f"X has {rows.shape[1]} features, but {name} rows had {width} in fit.")
-                with computing_on(getattr(self, "device", "cpu"), len(rows)):
+                with computing_on(self._device, len(rows)):
                     results.append(getattr(self.predictor_, output)(rows, source=name == "source"))
         if len(results) == 1:
             return results[0]

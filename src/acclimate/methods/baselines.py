@@ -3,9 +3,10 @@
 from typing import Any
 
 from acclimate.errors import check_choice
-from acclimate.methods.base import LabelUse, Method, with_parameters
+from acclimate.methods.base import Method, with_parameters
 from acclimate.methods.classifiers import fit_head
 from acclimate.methods.preprocessing import scale_domains
+from acclimate.methods.table import LabelUse
 from acclimate.methods.task import Task
 from acclimate.model.predictor import Predictor
 from acclimate.model.steps import UnitLength

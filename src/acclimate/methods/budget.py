@@ -1,7 +1,7 @@
 """A quick refusal, before a method with quadratic cost starts on too many rows."""
 
 from acclimate.errors import InputError
-from acclimate.limits import setting
+from acclimate.storage.limits import setting
 
 _OPERATIONS_A_MINUTE = 3e12  # about what two laptop cores do
 

@@ -11,9 +11,18 @@ from sklearn.svm import SVC, LinearSVC
 from acclimate.errors import check_choice
 from acclimate.methods.budget import check_budget
 from acclimate.model.heads import ForeignHead, LinearHead, MappedHead, NearestHead, PairwiseHead
-from acclimate.model.parts import Head
-from acclimate.model.steps import GaussianKernel, LinearMap
-from acclimate.numerics.rows import by_class, gaussian_kernel, mean_squared_distance, quick_type, squared_lengths
+from acclimate.model.parts import Head, Step, run_steps
+from acclimate.model.predictor import Predictor
+from acclimate.model.steps import GaussianKernel, LinearMap, Standardise
+from acclimate.numerics.rows import (
+    by_class,
+    column_deviations,
+    column_means,
+    gaussian_kernel,
+    mean_squared_distance,
+    quick_type,
+    squared_lengths,
+)
 from acclimate.numerics.threads import numpy_threads_only
 
 CLASSIFIERS = ("1nn", "logistic", "balanced-logistic", "svm", "rbf-svm")
@@ -38,6 +47,17 @@ def fit_head(classifier: Any, X: np.ndarray, y: np.ndarray, n_classes: int) -> H
     support = coefficients.any(axis=1) | (np.arange(len(X)) == 0)
     steps = [GaussianKernel(X[support], 0.5 / length), LinearMap(coefficients[support])]
     return MappedHead(steps, LinearHead(np.eye(n_classes), bias, SVM_SHARPNESS))
+
+
+def logistic_predictor(
+    X: np.ndarray, y: np.ndarray, n_classes: int, C: float = 0.1, *, scale: bool = True, weights: Any = None
+) -> Predictor:
+    """With `scale`, rows are first centred and divided by the root of their mean variance."""
+    steps: list[Step] = []
+    if scale:
+        mean = column_means(X)
+        steps.append(Standardise(mean, float(np.sqrt(np.mean(column_deviations(X, mean) ** 2))) or 1.0))
+    return Predictor(steps, steps, logistic_head(run_steps(steps, X), y, n_classes, C, weights=weights))
 
 
 def logistic_head(

@@ -5,16 +5,15 @@ from typing import Any, cast
 
 import numpy as np
 
-from acclimate.backbones.plain import SKETCH_WIDTH
 from acclimate.errors import InputError, check_choice
 from acclimate.methods.base import Method, check_number, with_parameters
 from acclimate.methods.budget import check_budget
 from acclimate.methods.preprocessing import scale_domains
-from acclimate.methods.table import method_name
 from acclimate.methods.task import Task
 from acclimate.model.collaborative import CollaborativeHead, NeighbourPool
 from acclimate.model.parts import Step
 from acclimate.model.predictor import Predictor
+from acclimate.model.recipe import SKETCH_WIDTH
 from acclimate.model.steps import Leading
 from acclimate.numerics.rows import by_class, column_means, squared_lengths
 
@@ -57,7 +56,7 @@ class _Collaborative(Method):
         weights, width = self._neighbour_weights(), self._feature_width(task.Xs.shape[1])
         m, n = len(task.Xs), len(task.Xt)
         check_budget(
-            f"{method_name(self)} on {m:,} source and {n:,} target rows",
+            f"{self.name} on {m:,} source and {n:,} target rows",
             operations=2.0 * n * (m * min(m, 2 * width) * _USUAL_STEPS + n * task.Xs.shape[1] * bool(self.mu)),
             alternative="auto, gfk or sa",
         )

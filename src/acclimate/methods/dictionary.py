@@ -16,7 +16,6 @@ from acclimate.methods.budget import check_budget
 from acclimate.methods.classifiers import fit_head
 from acclimate.methods.preprocessing import Scaled, scale_domains
 from acclimate.methods.subspace.projections import joint_pca
-from acclimate.methods.table import method_name
 from acclimate.methods.task import Task
 from acclimate.model.dictionary import DictionaryCoder
 from acclimate.model.parts import Step
@@ -49,7 +48,7 @@ class _Dictionary(Representation):
         self._check_params()
         n = len(task.Xs) + len(task.Xt)
         operations = 2.0 * n * n * task.Xs.shape[1]
-        check_budget(f"{method_name(self)} on {n:,} rows", operations=operations, alternative="auto, tca or sa")
+        check_budget(f"{self.name} on {n:,} rows", operations=operations, alternative="auto, tca or sa")
 
         scaled = self._reduce(scale_domains(task, self.preprocess, unit=True))
         X = np.vstack([scaled.Xs, scaled.Xt])
@@ -100,7 +99,7 @@ class _Dictionary(Representation):
                 error + self.lam * penalty_cost(codes, w, self.penalty) + (coupling.cost(codes) if coupling else 0)
             )
         if not converged:
-            warnings.warn(f"{method_name(self)}: the last codes did not reach tol.", ConvergenceWarning, stacklevel=2)
+            warnings.warn(f"{self.name}: the last codes did not reach tol.", ConvergenceWarning, stacklevel=2)
         if np.mean(codes.any(axis=1)) < 0.5:
             warnings.warn(f"With lam={self.lam}, most codes are all zero and say nothing. Lower it.", stacklevel=2)
         self.objective_history_, self.n_iter_ = np.array(history), self.max_iter

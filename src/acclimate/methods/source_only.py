@@ -3,13 +3,11 @@
 import numpy as np
 
 from acclimate.errors import check_choice
-from acclimate.methods.base import LabelUse, Method, check_number, with_parameters
-from acclimate.methods.classifiers import logistic_head
+from acclimate.methods.base import Method, check_number, with_parameters
+from acclimate.methods.classifiers import logistic_predictor
+from acclimate.methods.table import LabelUse
 from acclimate.methods.task import Task
-from acclimate.model.parts import Step, run_steps
 from acclimate.model.predictor import Predictor
-from acclimate.model.steps import Standardise
-from acclimate.numerics.rows import column_deviations, column_means
 
 
 @with_parameters
@@ -42,9 +40,4 @@ class SourceOnly(Method):
         weights[len(task.ys) :] = max(1, len(task.ys) / max(len(task.labelled), task.n_classes))
         if self.labels == "alone":
             X, y, weights = X[len(task.ys) :], y[len(task.ys) :], np.ones(len(task.labelled))
-        steps: list[Step] = []
-        if self.preprocess:
-            mean = column_means(X)
-            spread = float(np.sqrt(np.mean(column_deviations(X, mean) ** 2)))
-            steps.append(Standardise(mean, spread or 1.0))
-        return Predictor(steps, steps, logistic_head(run_steps(steps, X), y, task.n_classes, self.C, weights=weights))
+        return logistic_predictor(X, y, task.n_classes, self.C, scale=bool(self.preprocess), weights=weights)

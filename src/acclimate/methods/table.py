@@ -1,171 +1,135 @@
-"""The table of methods. The command line, the docs and the shared tests all read it."""
+"""The table of methods. The command line, the docs and the shared tests all read it. It imports no estimator."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from importlib import import_module
+from typing import Any, Literal
 
-import acclimate
-from acclimate.errors import InputError
-
-if TYPE_CHECKING:
-    from acclimate.methods.base import Method
+LabelUse = Literal["no", "optional", "required"]
+# Rejection of unknown classes, and the fields of `task.Resources`.
+Takes = Literal["unknown", "names", "network", "saved"]
 
 
 @dataclass(frozen=True)
 class MethodEntry:
-    class_name: str  # as exported by the package
     family: str  # its page under docs/methods
+    location: str  # module:class below this package
     use: str
     cost: str  # time, for n rows of d features in C classes
-    reference: str
+    reference: str = ""
+    labels: LabelUse = "optional"  # whether target labels can, or must, be given
+    takes: Collection[Takes] = ()
     preset: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def class_name(self) -> str:
+        return self.location.partition(":")[2]
+
+    def load(self) -> Any:
+        return getattr(import_module(f"{__package__}.{self.location.partition(':')[0]}"), self.class_name)
+
+
+_auto, _collaborative, _dictionary, _subspace, _fuzzy = (
+    partial(MethodEntry, family) for family in ("auto", "collaborative", "dictionary", "subspace", "fuzzy")
+)
+_few_shot = partial(MethodEntry, "few-shot", labels="required")
+_deep = partial(MethodEntry, "deep", takes={"network"})
+
+
+def _baseline(use: str, rows: str, classifier: str, preprocess: str = "unit", family: str = "few-shot") -> MethodEntry:
+    preset = {"train_on": rows, "classifier": classifier, "preprocess": preprocess}
+    labels: LabelUse = "no" if rows == "source" else "required"
+    return MethodEntry(family, "baselines:Baseline", use, "n^2", labels=labels, preset=preset)
 
 
 METHODS = {
-    "auto": MethodEntry("AutoAdapt", "auto", "The default; needs no settings", "n^2", "ours"),
-    "source-only": MethodEntry("SourceOnly", "auto", "No adaptation: the baseline to beat", "n d C", ""),
-    "tclr": MethodEntry(
-        "TCLR", "collaborative", "Histogram features; target classes form tight groups", "n^2", "Tang et al., 2017"
+    "auto": _auto("auto:AutoAdapt", "The default; needs no settings", "n^2", "ours", takes={"unknown", "names"}),
+    "source-only": _auto("source_only:SourceOnly", "No adaptation: the baseline to beat", "n d C", labels="no"),
+    "tclr": _collaborative(
+        "collaborative:TCLR", "Histogram features; target classes form tight groups", "n^2", "Tang et al., 2017"
     ),
-    "tcnnr": MethodEntry("TCNNR", "collaborative", "TCLR with one neighbour", "n^2", "Tang et al., 2016"),
-    "cnrc": MethodEntry("CNRC", "collaborative", "TCLR with no neighbours", "n^2", "Waqas et al., 2013"),
-    "cr": MethodEntry("CR", "collaborative", "Plain collaborative coding", "n^2", "Zhang et al., 2011"),
-    "lmllc": MethodEntry("LMLLC", "dictionary", "Local codes with a graph and matched means", "n^2", "Meng et al."),
-    "lapllc": MethodEntry("LapLLC", "dictionary", "LMLLC without matched means", "n^2", "Min et al., 2016"),
-    "llc": MethodEntry("LLC", "dictionary", "Local codes alone", "n^2", "Wang et al., 2010"),
-    "tsc": MethodEntry(
-        "TSC", "dictionary", "Sparse codes with a graph and matched means; good on pixels", "n^2", "Long et al., 2013"
+    "tcnnr": _collaborative("collaborative:TCNNR", "TCLR with one neighbour", "n^2", "Tang et al., 2016"),
+    "cnrc": _collaborative("collaborative:CNRC", "TCLR with no neighbours", "n^2", "Waqas et al., 2013"),
+    "cr": _collaborative("collaborative:CR", "Plain collaborative coding", "n^2", "Zhang et al., 2011"),
+    "lmllc": _dictionary("dictionary:LMLLC", "Local codes with a graph and matched means", "n^2", "Meng et al."),
+    "lapllc": _dictionary("dictionary:LapLLC", "LMLLC without matched means", "n^2", "Min et al., 2016"),
+    "llc": _dictionary("dictionary:LLC", "Local codes alone", "n^2", "Wang et al., 2010"),
+    "tsc": _dictionary(
+        "dictionary:TSC", "Sparse codes with a graph and matched means; good on pixels", "n^2", "Long et al., 2013"
     ),
-    "graphsc": MethodEntry("GraphSC", "dictionary", "TSC without matched means", "n^2", "Zheng et al., 2011"),
-    "sc": MethodEntry("SC", "dictionary", "Sparse codes alone", "n^2", "Lee et al., 2007"),
-    "pca": MethodEntry("PCA", "subspace", "One subspace for both domains", "n d^2", ""),
-    "tca": MethodEntry("TCA", "subspace", "The domains' means differ", "n d^2", "Pan et al., 2011"),
-    "jda": MethodEntry("JDA", "subspace", "Each class moves in its own way", "n^2", "Long et al., 2013"),
-    "bda": MethodEntry(
-        "BDA", "subspace", "JDA with a weight between means and class means", "n^2", "Wang et al., 2017"
+    "graphsc": _dictionary("dictionary:GraphSC", "TSC without matched means", "n^2", "Zheng et al., 2011"),
+    "sc": _dictionary("dictionary:SC", "Sparse codes alone", "n^2", "Lee et al., 2007"),
+    "pca": _subspace("subspace.projections:PCA", "One subspace for both domains", "n d^2"),
+    "tca": _subspace("subspace.discrepancy:TCA", "The domains' means differ", "n d^2", "Pan et al., 2011"),
+    "jda": _subspace("subspace.discrepancy:JDA", "Each class moves in its own way", "n^2", "Long et al., 2013"),
+    "bda": _subspace(
+        "subspace.discrepancy:BDA", "JDA with a weight between means and class means", "n^2", "Wang et al., 2017"
     ),
-    "jgsa": MethodEntry(
-        "JGSA",
-        "subspace",
+    "jgsa": _subspace(
+        "subspace.discrepancy:JGSA",
         "A map for each domain; the most accurate of its family on SURF",
         "n^2 + d^3",
         "Zhang et al., 2017",
     ),
-    "gfk": MethodEntry("GFK", "subspace", "The domains lie in different subspaces", "n d^2", "Gong et al., 2012"),
-    "sgf": MethodEntry("SGF", "subspace", "GFK's sampled forerunner", "n d^2", "Gopalan et al., 2011"),
-    "sa": MethodEntry("SA", "subspace", "The quickest alignment of subspaces", "n d^2", "Fernando et al., 2013"),
-    "coral": MethodEntry("CORAL", "subspace", "The domains' covariances differ", "n d^2", "Sun et al., 2016"),
-    "tsl": MethodEntry("TSL", "subspace", "PCA moved to match densities", "n^2", "Si et al., 2010"),
-    "1nn": MethodEntry(
-        "Baseline",
-        "subspace",
-        "The papers' baseline: nearest source row, after scaling",
+    "gfk": _subspace("subspace.geodesic:GFK", "The domains lie in different subspaces", "n d^2", "Gong et al., 2012"),
+    "sgf": _subspace("subspace.geodesic:SGF", "GFK's sampled forerunner", "n d^2", "Gopalan et al., 2011"),
+    "sa": _subspace("subspace.projections:SA", "The quickest alignment of subspaces", "n d^2", "Fernando et al., 2013"),
+    "coral": _subspace("subspace.projections:CORAL", "The domains' covariances differ", "n d^2", "Sun et al., 2016"),
+    "tsl": _subspace("subspace.projections:TSL", "PCA moved to match densities", "n^2", "Si et al., 2010"),
+    "1nn": _baseline("The papers' baseline: nearest source row, after scaling", "source", "1nn", "auto", "subspace"),
+    "fda": _fuzzy(
+        "fuzzy:FDA", "The target has classes that the source lacks", "n d C", "Liu and Wang", takes={"unknown"}
+    ),
+    "mmf": _few_shot("fewshot.similarity:MMF", "A few labels a class; widths may differ", "n^2", "Shu et al., 2016"),
+    "arct": _few_shot(
+        "fewshot.similarity:ARCT", "A few labels a class; widths may differ", "n d", "Kulis et al., 2011"
+    ),
+    "symm": _few_shot(
+        "fewshot.symmetric:Symm", "A few labels a class; one metric for both domains", "n d", "Saenko et al., 2010"
+    ),
+    "hfa": _few_shot("fewshot.augmented:HFA", "A few labels a class; widths may differ", "n d", "Duan et al., 2012"),
+    "knn-ab": _baseline("Nearest source row", "source", "1nn"),
+    "knn-bb": _baseline("Nearest source or labelled target row", "both", "1nn"),
+    "knn-t": _baseline("Nearest labelled target row", "target", "1nn"),
+    "svm-s": _baseline("Kernel SVM on the source", "source", "rbf-svm"),
+    "svm-t": _baseline("Kernel SVM on the labelled target rows", "target", "rbf-svm"),
+    "svm-st": _baseline("Kernel SVM on both; the few-shot baseline to beat", "both", "rbf-svm"),
+    "two-stream": _deep(
+        "deep.estimators:TwoStream",
+        "An encoder for each domain, aligned in features and geometry",
         "n^2",
-        "",
-        {"train_on": "source", "classifier": "1nn", "preprocess": "auto"},
+        "Han, Ma and Zhang",
     ),
-    "fda": MethodEntry("FDA", "fuzzy", "The target has classes that the source lacks", "n d C", "Liu and Wang"),
-    "mmf": MethodEntry("MMF", "few-shot", "A few labels a class; widths may differ", "n^2", "Shu et al., 2016"),
-    "arct": MethodEntry("ARCT", "few-shot", "A few labels a class; widths may differ", "n d", "Kulis et al., 2011"),
-    "symm": MethodEntry(
-        "Symm", "few-shot", "A few labels a class; one metric for both domains", "n d", "Saenko et al., 2010"
+    "dan": _deep("deep.estimators:DAN", "Matches kernel means of the features", "d C", "Long et al., 2015"),
+    "wmmd": _deep("deep.estimators:WMMD", "DAN for a target with other class shares", "d C", "Yan et al., 2017"),
+    "deep-coral": _deep(
+        "deep.estimators:DeepCORAL", "Matches covariances of the features", "d C", "Sun and Saenko, 2016"
     ),
-    "hfa": MethodEntry("HFA", "few-shot", "A few labels a class; widths may differ", "n d", "Duan et al., 2012"),
-    "knn-ab": MethodEntry(
-        "Baseline",
-        "few-shot",
-        "Nearest source row",
-        "n^2",
-        "",
-        {"train_on": "source", "classifier": "1nn", "preprocess": "unit"},
+    "dann": _deep("deep.estimators:DANN", "One encoder fools a domain discriminator", "d C", "Ganin et al., 2016"),
+    "cdan": _deep("deep.estimators:CDAN", "DANN that also aligns classes", "d C", "Long et al., 2018"),
+    "adda": _deep("deep.estimators:ADDA", "A target encoder fools a domain discriminator", "d C", "Tzeng et al., 2017"),
+    "hand": _deep("deep.estimators:HAND", "ADDA that also aligns reconstructions", "d C", "Shao et al., 2018"),
+    "mcd": _deep("deep.estimators:MCD", "Moves the target to where two classifiers agree", "d C", "Saito et al., 2018"),
+    "swd": _deep("deep.estimators:SWD", "MCD with a sliced Wasserstein distance", "d C", "Lee et al., 2019"),
+    "dsne": _deep(
+        "deep.estimators:DSNE", "A few labels a class, and a network", "d C", "Xu et al., 2019", labels="required"
     ),
-    "knn-bb": MethodEntry(
-        "Baseline",
-        "few-shot",
-        "Nearest source or labelled target row",
-        "n^2",
-        "",
-        {"train_on": "both", "classifier": "1nn", "preprocess": "unit"},
+    "mcc": _deep("deep.estimators:MCC", "Makes target classes less confusable", "d C", "Jin et al., 2020"),
+    "shot": _deep(
+        "deep.estimators:SHOT",
+        "The target holds every class; works with no source data",
+        "d C",
+        "Liang et al., 2020",
+        takes={"network", "saved"},
     ),
-    "knn-t": MethodEntry(
-        "Baseline",
-        "few-shot",
-        "Nearest labelled target row",
-        "n^2",
-        "",
-        {"train_on": "target", "classifier": "1nn", "preprocess": "unit"},
-    ),
-    "svm-s": MethodEntry(
-        "Baseline",
-        "few-shot",
-        "Kernel SVM on the source",
-        "n^2",
-        "",
-        {"train_on": "source", "classifier": "rbf-svm", "preprocess": "unit"},
-    ),
-    "svm-t": MethodEntry(
-        "Baseline",
-        "few-shot",
-        "Kernel SVM on the labelled target rows",
-        "n^2",
-        "",
-        {"train_on": "target", "classifier": "rbf-svm", "preprocess": "unit"},
-    ),
-    "svm-st": MethodEntry(
-        "Baseline",
-        "few-shot",
-        "Kernel SVM on both; the few-shot baseline to beat",
-        "n^2",
-        "",
-        {"train_on": "both", "classifier": "rbf-svm", "preprocess": "unit"},
-    ),
-    "two-stream": MethodEntry(
-        "TwoStream", "deep", "An encoder for each domain, aligned in features and geometry", "n^2", "Han, Ma and Zhang"
-    ),
-    "dan": MethodEntry("DAN", "deep", "Matches kernel means of the features", "d C", "Long et al., 2015"),
-    "wmmd": MethodEntry("WMMD", "deep", "DAN for a target with other class shares", "d C", "Yan et al., 2017"),
-    "deep-coral": MethodEntry(
-        "DeepCORAL", "deep", "Matches covariances of the features", "d C", "Sun and Saenko, 2016"
-    ),
-    "dann": MethodEntry("DANN", "deep", "One encoder fools a domain discriminator", "d C", "Ganin et al., 2016"),
-    "cdan": MethodEntry("CDAN", "deep", "DANN that also aligns classes", "d C", "Long et al., 2018"),
-    "adda": MethodEntry("ADDA", "deep", "A target encoder fools a domain discriminator", "d C", "Tzeng et al., 2017"),
-    "hand": MethodEntry("HAND", "deep", "ADDA that also aligns reconstructions", "d C", "Shao et al., 2018"),
-    "mcd": MethodEntry("MCD", "deep", "Moves the target to where two classifiers agree", "d C", "Saito et al., 2018"),
-    "swd": MethodEntry("SWD", "deep", "MCD with a sliced Wasserstein distance", "d C", "Lee et al., 2019"),
-    "dsne": MethodEntry("DSNE", "deep", "A few labels a class, and a network", "d C", "Xu et al., 2019"),
-    "mcc": MethodEntry("MCC", "deep", "Makes target classes less confusable", "d C", "Jin et al., 2020"),
-    "shot": MethodEntry(
-        "SHOT", "deep", "The target holds every class; works with no source data", "d C", "Liang et al., 2020"
-    ),
-    "deep-source-only": MethodEntry(
-        "DeepSourceOnly", "deep", "The deep methods' network with no adaptation", "d C", ""
+    "deep-source-only": _deep(
+        "deep.estimators:DeepSourceOnly", "The deep methods' network with no adaptation", "d C", labels="no"
     ),
 }
 
 
-def make_method(name: str, **params: Any) -> "Method":
-    """The estimator registered as `name`, with `params` in place of its defaults."""
-    entry = METHODS.get(name.lower()) if isinstance(name, str) else None
-    if entry is None:
-        raise InputError(f"There is no method named {name!r}. Use one of {', '.join(METHODS)}.")
-    return set_known_params(getattr(acclimate, entry.class_name)(**entry.preset), params)
-
-
-def set_known_params(method: "Method", params: dict[str, Any]) -> "Method":
-    known = method.get_params()
-    for key in params:
-        if key not in known:
-            takes = ", ".join(method.get_params(deep=False))
-            raise InputError(f"{method_name(method)} has no parameter {key!r}. It takes {takes}.")
-    return method.set_params(**params)
-
-
-def method_name(method: "Method") -> str:
-    """The registered name whose class and preset fit this estimator best."""
-    params = method.get_params(deep=False)
-    names = [
-        name
-        for name, entry in METHODS.items()
-        if entry.class_name == type(method).__name__ and entry.preset.items() <= params.items()
-    ]
-    return max(names, key=lambda name: len(METHODS[name].preset), default=type(method).__name__)
+def registered_name(class_name: str, params: dict[str, Any]) -> str | None:
+    """Of the class's rows whose preset these parameters have, the one that fixes most."""
+    names = [n for n, row in METHODS.items() if row.class_name == class_name and row.preset.items() <= params.items()]
+    return max(names, key=lambda name: len(METHODS[name].preset), default=None)

@@ -1,80 +1,98 @@
-"""The convention that joins two domains in one matrix, and the split that every method fits on."""
+"""What every method is fitted on."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
-from sklearn.utils.multiclass import check_classification_targets
+from PIL import Image
 
-from acclimate.data.domain import UNKNOWN, dense
-from acclimate.errors import InputError, some
-from acclimate.numerics.rows import column_means
+from acclimate.data.classes import unknown_place
+from acclimate.data.domain import UNKNOWN
+from acclimate.data.images import ImageItem
+from acclimate.methods.classifiers import logistic_predictor
+from acclimate.model.file import StoredModel
+from acclimate.model.layers import Weights
+from acclimate.model.predictor import Predictor
+from acclimate.model.recipe import Recipe
+from acclimate.runtime.settings import Runtime
 
-TARGET_DOMAIN = -1
 
+class Trainable(Protocol):
+    """A backbone, as a method that trains it sees it."""
 
-def stack(Xs: Any, ys: Any, Xt: Any, yt: Any = None) -> tuple[Any, np.ndarray, np.ndarray]:
-    """Join source and target into `X, y, sample_domain`, as every method's `fit` takes them.
+    recipe: Recipe
+    from_scratch: bool
 
-    `Xs` and `ys` may be lists, with an entry for each source. `yt` holds the few target labels that the fit
-    may use, with -1 (or "" among strings) elsewhere; never pass the labels that you will score against.
-    A narrower domain is padded with NaN columns, which only methods made for different widths accept.
-    """
-    several = isinstance(Xs, list | tuple) and len(Xs) > 0 and np.ndim(Xs[0]) == 2
-    parts = [*Xs, Xt] if several else [Xs, Xt]
-    labels = [np.asarray(y).ravel() for y in (ys if several else [ys])]
-    if len(labels) != len(parts) - 1:
-        raise InputError(f"Xs has {len(parts) - 1} sources but ys has {len(labels)}. Give labels for each.")
-
-    columns = None
-    if all(isinstance(part, pd.DataFrame) and set(part) == set(parts[0]) for part in parts):
-        columns = parts[0].columns
-        parts = [part[columns] for part in parts]
-    elif all(isinstance(part, pd.DataFrame) and part.shape[1] == parts[0].shape[1] for part in parts):
-        names = [set(part) for part in parts]
-        if shared := set.intersection(*names):
-            odd = sorted(map(str, set.union(*names) - shared))
-            raise InputError(f"The domains' columns differ in {some(odd)}. Give all of them the same columns.")
-    matrices = [dense("A domain", part) if hasattr(part, "toarray") else np.asarray(part) for part in parts]
-    if any(matrix.ndim != 2 for matrix in matrices):
-        raise InputError("Xs and Xt must be matrices of rows x features. For images, use acclimate.adapt.")
-
-    is_text = any(isinstance(label, str) for label in labels[0][:1])
-    given = np.full(len(matrices[-1]), -1) if yt is None else np.asarray(yt, dtype=object).ravel()
-    kept = np.where(not_labelled(given, labels[0]), np.array("" if is_text else -1, dtype=object), given)
-    labels.append(np.array(kept.tolist()))
-    for matrix, y in zip(matrices, labels, strict=True):
-        if len(matrix) != len(y):
-            raise InputError(f"A domain has {len(matrix)} rows but {len(y)} labels. Give one for each row.")
-
-    ends = np.cumsum([len(matrix) for matrix in matrices])
-    width = max(matrix.shape[1] for matrix in matrices)
-    X = np.empty((ends[-1], width), dtype=np.result_type(np.float32, *matrices))
-    for matrix, end in zip(matrices, ends, strict=True):
-        X[end - len(matrix) : end, : matrix.shape[1]] = matrix
-        X[end - len(matrix) : end, matrix.shape[1] :] = np.nan
-    domains = np.repeat([*range(1, len(matrices)), TARGET_DOMAIN], [len(matrix) for matrix in matrices])
-    return X if columns is None else pd.DataFrame(X, columns=columns), np.concatenate(labels), domains
+    def trainable(self) -> Any: ...
+    def read(self, item: ImageItem) -> Image.Image: ...
+    def weights_of(self, module: Any) -> Weights: ...
 
 
 @dataclass(frozen=True)
+class Resources:
+    """What a method may use beyond rows and labels. Its row in the table of methods says which it is given."""
+
+    runtime: Runtime = field(default_factory=lambda: Runtime(cache=False))
+    name_vectors: Mapping[str, np.ndarray] = field(default_factory=dict)  # by class, and comparable with the rows
+    images: Sequence[ImageItem] = field(default=(), repr=False)  # of the source rows, then of the target rows
+    network: Trainable | None = None  # to train end to end; the rows are then its frozen features
+    saved: StoredModel | None = None  # to carry on from; the task then has no source rows
+
+
+@dataclass(frozen=True, eq=False)
 class Task:
-    """Labels are positions in `classes_`; -1 marks a target row that has none."""
+    """Labels are positions in `classes`; -1 marks a target row that has none."""
 
     Xs: np.ndarray
     ys: np.ndarray
     sources: np.ndarray  # the domain of each source row
     Xt: np.ndarray  # the source again, if no target was given
     yt: np.ndarray
-    n_classes: int
-    unknown: int | None  # the class of rejected rows, if there is one
-    has_target: bool
+    classes: np.ndarray
+    unknown: int | None = None  # the class of rejected rows, if there is one
+    has_target: bool = True
+    resources: Resources = field(default_factory=Resources)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    def class_names(self) -> np.ndarray:
+        return np.array([UNKNOWN if place == self.unknown else str(label) for place, label in enumerate(self.classes)])
+
+    @cached_property
+    def unadapted(self) -> Predictor:
+        """The classifier of `source-only`. The method, the assessment and the report share it."""
+        return logistic_predictor(self.Xs, self.ys, self.n_classes)
+
+    def with_unknown_class(self) -> "Task":
+        if self.unknown is not None:
+            return self
+        place, known = unknown_place(self.classes), self.classes
+        if -1 in known.tolist():  # It is an ordinary class, so rejected rows need another label.
+            known = known.astype(object)
+        label = UNKNOWN if known.dtype.kind in "OU" else -1
+        classes = np.concatenate([known[:place], [label], known[place:]])
+        ys, yt = (y + (y >= place) for y in (self.ys, self.yt))
+        return replace(self, classes=classes, ys=ys, yt=yt, unknown=place)
 
     @property
     def labelled(self) -> np.ndarray:
         return np.flatnonzero(self.yt >= 0)
+
+    def without_labels(self, rows: np.ndarray) -> "Task":
+        """As if those target rows had no label. A class that only they named goes too."""
+        yt = self.yt.copy()
+        yt[rows] = -1
+        kept = np.union1d(self.ys, yt[yt >= 0])
+        places = np.full(self.n_classes + 1, -1)  # The last is where -1 looks.
+        places[kept] = np.arange(len(kept))
+        unknown = int(places[self.unknown]) if self.unknown in kept.tolist() else None
+        return replace(self, classes=self.classes[kept], ys=places[self.ys], yt=places[yt], unknown=unknown)
 
     def training_set(self, Zs: np.ndarray, Zt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The source plus the labelled target rows, in any representation of the two domains."""
@@ -93,47 +111,3 @@ class Task:
                 "Label at least one of each, or use the method auto.",
                 stacklevel=2,
             )
-
-
-def not_labelled(y: np.ndarray, source_labels: np.ndarray) -> np.ndarray:
-    """-1, "" and missing values; and "-1", which is what NumPy makes of -1 among strings."""
-    marks = [-1, ""] if "-1" in set(source_labels.tolist()) else [-1, "", "-1"]
-    labels = pd.Series(y, dtype=object)
-    return (labels.isna() | labels.isin(marks)).to_numpy()
-
-
-def encode_labels(y: np.ndarray, is_target: np.ndarray, *, add_unknown: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, and each row's position among them or -1."""
-    if pd.isna(y[~is_target]).any():
-        raise InputError("y contains NaN or None on source rows. Label every source row.")
-    labelled = ~(is_target & not_labelled(y, y[~is_target]))
-    values = y[labelled]
-    check_classification_targets(np.unique(values).repeat(3))  # One row a class is normal here.
-    classes = np.unique(values)
-    if add_unknown:
-        classes = with_unknown(classes)
-    codes = np.full(len(y), -1)
-    codes[labelled] = np.searchsorted(classes, values)
-    return classes, codes
-
-
-def with_unknown(classes: np.ndarray) -> np.ndarray:
-    return np.unique(np.append(classes, unknown_label(classes)))
-
-
-def unknown_label(classes: np.ndarray) -> Any:
-    return UNKNOWN if isinstance(classes[0], str) else -1
-
-
-def take_rows(X: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """A view, when the rows are adjacent as `stack` leaves them."""
-    rows = np.flatnonzero(chosen)
-    return X[rows[0] : rows[-1] + 1] if len(rows) and rows[-1] - rows[0] + 1 == len(rows) else X[rows]
-
-
-def without_padding(X: np.ndarray, name: str) -> np.ndarray:
-    """Drop the NaN columns that `stack` adds to a narrower domain, and refuse any other NaN."""
-    width = int(np.sum(~np.isnan(X[0])))
-    if width == 0 or not np.isfinite(column_means(X[:, :width])).all() or not np.isnan(X[:, width:]).all():
-        raise InputError(f"X contains NaN or infinity in the {name} rows. Remove those rows or fill in the values.")
-    return X[:, :width]

@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-import os
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +10,19 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from acclimate import __version__
-from acclimate.backbones.base import Recipe
 from acclimate.errors import InputError, cause
-from acclimate.files import write_files
 from acclimate.model import collaborative, dictionary, heads, steps  # noqa: F401  (importing them registers their kinds)
 from acclimate.model.layers import Dense, Weights
 from acclimate.model.parts import Part
 from acclimate.model.predictor import Predictor
-from acclimate.outputs import check_replaceable
+from acclimate.model.recipe import Recipe
+from acclimate.storage.files import write_files
+from acclimate.storage.outputs import check_replaceable
+from acclimate.version import __version__
 
 FORMAT_VERSION = 2
 _PACKED = ("predictor", "codebook", "weights", "source_weights")
+_RECIPES = ("backbone", "extra_backbone")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,10 @@ class StoredModel:
     sharpness: float = 1.0  # the factor on the logits that calibrates them for the target
 
     @property
+    def class_names(self) -> np.ndarray:
+        return np.array([str(label) for label in self.classes])
+
+    @property
     def is_network(self) -> bool:
         return any(isinstance(step, Dense) for step in self.predictor.target_steps)
 
@@ -56,10 +60,7 @@ def model_bytes(model: StoredModel, folder: Path) -> bytes:
     tensors: dict[str, np.ndarray] = {}
     description = {f.name: getattr(model, f.name) for f in fields(model)}
     description |= {name: _pack(description[name], tensors, {}) for name in _PACKED}
-    if recipe := model.backbone:
-        name = os.path.relpath(recipe.name, folder.resolve()) if recipe.kind == "folder" else recipe.name
-        description["backbone"] = asdict(replace(recipe, name=name))
-    description["extra_backbone"] = model.extra_backbone and asdict(model.extra_backbone)
+    description |= {name: asdict(recipe.written_in(folder)) for name in _RECIPES if (recipe := description[name])}
     header = {"format_version": FORMAT_VERSION, "written_by": __version__, "model": description}
     header = json.loads(json.dumps(header, default=np.generic.item))
     header["sha256"] = _checksum(header, tensors)
@@ -87,11 +88,7 @@ def read_model(path: Path) -> StoredModel:
             raise ValueError("its checksum does not match")
         description = header["model"]
         description |= {name: _unpack(description.get(name), tensors, path) for name in _PACKED}
-        if recipe := description["backbone"]:
-            if recipe["kind"] == "folder":
-                recipe["name"] = str((path.parent / recipe["name"]).resolve())
-            description["backbone"] = Recipe(**recipe)
-        description["extra_backbone"] = description["extra_backbone"] and Recipe(**description["extra_backbone"])
+        description |= {n: Recipe(**facts).read_from(path.parent) for n in _RECIPES if (facts := description[n])}
         return StoredModel(**description)
     except InputError:
         raise

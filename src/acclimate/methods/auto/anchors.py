@@ -13,7 +13,8 @@ _MOST_SHARPNESS = 200.0
 
 
 def unadapted_logits(task: Task) -> np.ndarray:
-    return np.nan_to_num(SourceOnly(labels="pooled")._fit(task).scores(task.Xt), neginf=_IMPOSSIBLE)
+    classifier = SourceOnly(labels="pooled")._fit(task) if len(task.labelled) else task.unadapted
+    return np.nan_to_num(classifier.scores(task.Xt), neginf=_IMPOSSIBLE)
 
 
 def name_logits(task: Task, name_vectors: np.ndarray) -> tuple[np.ndarray, float]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import entropy
 
 from acclimate.methods.auto.passes import Outcome
-from acclimate.methods.auto.space import Graph, Rows
+from acclimate.methods.space import Graph, Rows
 from acclimate.numerics.rows import class_means
 
 LEAST_ROWS_A_CLASS, MANY_CLASSES = 5, 10

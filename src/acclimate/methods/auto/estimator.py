@@ -1,19 +1,20 @@
 """`AutoAdapt`: what it runs, and how it chooses among the results."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, Self
 
 import numpy as np
 
 from acclimate.errors import check_choice
-from acclimate.methods.auto import anchors, space
+from acclimate.methods import space
+from acclimate.methods.auto import anchors
 from acclimate.methods.auto.diagnosis import LEAST_ROWS_A_CLASS, MANY_CLASSES, Kind, classes_in_effect, diagnose
 from acclimate.methods.auto.passes import Outcome, Pass, estimated_shift, renamed, self_train
 from acclimate.methods.auto.sources import useless_sources
-from acclimate.methods.auto.space import Graph, Rows
 from acclimate.methods.auto.unknowns import Unknowns, find_unknowns
 from acclimate.methods.base import Representation, check_number, with_parameters
+from acclimate.methods.space import Graph, Rows
+from acclimate.methods.table import Takes
 from acclimate.methods.task import Task
 from acclimate.model.heads import InterpolatingHead, MappedHead
 from acclimate.model.predictor import Predictor
@@ -78,23 +79,16 @@ class AutoAdapt(Representation):
     preprocess: str | None = "auto"
     device: str = "auto"
 
-    def fit_with_names(self, vectors: Mapping[Any, np.ndarray], X: Any, y: Any, sample_domain: Any) -> Self:
-        """`fit`, given for each class a vector of its name that can be compared with the rows."""
-        return self._fit_with(lambda task: self._fit(task, vectors), X, y, sample_domain)
+    @property
+    def takes(self) -> Collection[Takes]:
+        return {*super().takes} - (set() if self.use_names else {"names"})
 
-    def _rejects(self) -> bool:
-        return self.unknown == "yes" or getattr(self, "_found_unknowns", False)
-
-    def _make_task(self, X: Any, y: Any, sample_domain: Any) -> Task:
-        self._found_unknowns = False
-        return super()._make_task(X, y, sample_domain)
-
-    def _fit(self, task: Task, name_vectors: Mapping[Any, np.ndarray] | None = None) -> Predictor:
+    def _fit(self, task: Task) -> Predictor:
         self._check_params()
         self.findings_: list[str] = []
         task = self._with_useful_sources(self._with_sampled_target(task))
         steps, Xs, Xt = space.reduce(task, max(self.n_components, task.n_classes), scale=self.preprocess is not None)
-        rows = Rows(Xs, task.ys, Xt, task.yt, anchors.unadapted_logits(task), self._hints(task, name_vectors))
+        rows = Rows(Xs, task.ys, Xt, task.yt, anchors.unadapted_logits(task), self._hints(task))
         if len(Xt) > EXACT_UP_TO:  # With neighbours close in memory, smoothing takes about a quarter less time.
             rows = rows.of_target(np.argsort(rows.anchor.argmax(axis=1), kind="stable"))
             Xt = rows.Xt
@@ -182,7 +176,7 @@ class AutoAdapt(Representation):
     def _rejecting(self, head: InterpolatingHead, unknowns: Unknowns, task: Task) -> InterpolatingHead:
         probabilities, column = head.pool_probabilities, task.unknown
         if column is None:
-            self._found_unknowns, column = True, self._add_unknown_class()
+            column = self._add_unknown_class(task)
             probabilities = np.insert(probabilities, column, 0, axis=1)
         probabilities[unknowns.rejected, column] = 1
         return replace(head, pool_probabilities=probabilities, known=unknowns.head, unknown=column)
@@ -203,10 +197,11 @@ class AutoAdapt(Representation):
         kept = ~np.isin(task.sources, useless)
         return replace(task, Xs=task.Xs[kept], ys=task.ys[kept], sources=task.sources[kept])
 
-    def _hints(self, task: Task, name_vectors: Mapping[Any, np.ndarray] | None) -> np.ndarray | float:
+    def _hints(self, task: Task) -> np.ndarray | float:
+        name_vectors = task.resources.name_vectors
         if not name_vectors or len(next(iter(name_vectors.values()))) != task.Xs.shape[1]:
             return 0.0
-        vectors = np.stack([name_vectors.get(name, np.zeros(task.Xs.shape[1])) for name in self.classes_])
+        vectors = np.stack([name_vectors.get(str(name), np.zeros(task.Xs.shape[1])) for name in self.classes_])
         if not vectors[task.ys].any():
             return 0.0
         logits, accuracy = anchors.name_logits(task, vectors)

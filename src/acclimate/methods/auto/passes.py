@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from acclimate.methods.auto.space import Graph, Rows
+from acclimate.methods.space import Graph, Rows
 from acclimate.model.heads import LinearHead, MappedHead
 from acclimate.model.layers import Dense
 from acclimate.model.parts import Step

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acclimate.methods.auto.space import Graph, Rows
+from acclimate.methods.space import Graph, Rows
 from acclimate.model.heads import LinearHead, MappedHead
 from acclimate.model.parts import Step, run_steps
 from acclimate.model.steps import LinearMap, Standardise, UnitLength

@@ -1,33 +1,13 @@
 """The scikit-learn side of the deep methods."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from dataclasses import KW_ONLY, replace
+from typing import ClassVar
 
-from acclimate.backbones.base import Backbone
-from acclimate.data.images import ImageItem
 from acclimate.errors import check_choice
 from acclimate.methods.base import Representation, check_number, with_parameters
 from acclimate.methods.task import Task
 from acclimate.model.file import StoredModel
 from acclimate.model.predictor import Predictor
-
-if TYPE_CHECKING:
-    from acclimate.methods.deep.fitting import Trained
-
-
-@dataclass(frozen=True)
-class Session:
-    """How a network is trained, as against what is trained."""
-
-    progress: bool = False
-    checkpoints: Path | None = None  # a folder
-    distributed: bool = False  # whether torchrun's processes train together
-    backbone: Backbone | None = None  # to train end to end; the rows are then its frozen features
-    images: Sequence[ImageItem] = field(default=(), repr=False)  # of the source rows, then of the target rows
-    halvings: int = 0  # of the default batch, for lack of memory
 
 
 @with_parameters
@@ -65,20 +45,14 @@ class DeepMethod(Representation):
     preprocess: str | None = "auto"
     device: str = "auto"
 
-    def fit_in(self, session: Session, X: Any, y: Any, sample_domain: Any) -> Self:
-        """`fit`, with progress, checkpoints or a backbone to train."""
-        return self._fit_with(lambda task: self._fit(task, session), X, y, sample_domain)
-
     def stored(self) -> StoredModel:
         return replace(super().stored(), weights=self.weights_, source_weights=self.source_weights_)
 
-    def _fit(self, task: Task, session: Session | None = None) -> Predictor:
-        from acclimate.methods.deep.fitting import fit_network, within_memory
+    def _fit(self, task: Task) -> Predictor:
+        from acclimate.methods.deep.fitting import train_network
 
         self._check_params()
-        return self._keep(within_memory(partial(fit_network, self, task), self, session or Session()))
-
-    def _keep(self, trained: "Trained") -> Predictor:
+        trained = train_network(self, task, self._device)
         self.history_, self.weights_, self.source_weights_ = trained.history, trained.weights, trained.source_weights
         self._widths, self.n_features_in_ = (trained.n_features, trained.n_features), trained.n_features
         return trained.predictor

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from acclimate.backbones.hardware import staged
 from acclimate.methods.deep.stores import Store
 from acclimate.numerics.rows import ranks_in_class
-from acclimate.workers import ahead
+from acclimate.runtime.hardware import staged
+from acclimate.runtime.workers import ahead
 
 SOURCE, TARGET, LABELLED = ("source",), ("target",), ("labelled",)
 _MOST_READERS = 16

@@ -13,9 +13,10 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from acclimate import cache, team
 from acclimate.errors import InputError
-from acclimate.files import write_files
+from acclimate.runtime import distributed
+from acclimate.storage import cache
+from acclimate.storage.files import write_files
 
 SECONDS_BETWEEN = 30
 
@@ -43,12 +44,12 @@ class Checkpoints:
     processes only the first saves.
     """
 
-    def __init__(self, path: Path | None, *, distributed: bool = False) -> None:
-        self._path = None if distributed and team.rank() else path
-        self._distributed, self._saved = distributed, time.monotonic()
+    def __init__(self, path: Path | None, *, shared: bool = False) -> None:
+        self._path = None if shared and distributed.rank() else path
+        self._shared, self._saved = shared, time.monotonic()
 
     def restore(self, plan: nn.Module) -> Position:
-        saved = team.from_first(self._read()) if self._distributed else self._read()
+        saved = distributed.from_first(self._read()) if self._shared else self._read()
         if saved is None:
             return Position()
         position, tensors = saved

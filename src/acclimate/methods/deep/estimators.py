@@ -1,14 +1,8 @@
 """The deep methods' parameters. Their modules and losses are in `plans`, and `DeepMethod` has the shared parameters."""
 
-from functools import partial
-from typing import Self
-
-import numpy as np
-
-from acclimate.errors import InputError, check_choice
-from acclimate.methods.base import LabelUse, check_number, with_parameters
-from acclimate.methods.deep.base import DeepMethod, Session
-from acclimate.model.file import StoredModel
+from acclimate.errors import check_choice
+from acclimate.methods.base import check_number, with_parameters
+from acclimate.methods.deep.base import DeepMethod
 
 
 @with_parameters
@@ -16,10 +10,6 @@ class DeepSourceOnly(DeepMethod):
     """The deep methods' network trained on the source alone: their baseline."""
 
     plan = "source"
-
-    @property
-    def label_use(self) -> LabelUse:
-        return "no"
 
 
 @with_parameters
@@ -162,10 +152,6 @@ class DSNE(DeepMethod):
 
     weight: float = 0.1
 
-    @property
-    def label_use(self) -> LabelUse:
-        return "required"
-
     def _check_params(self) -> None:
         super()._check_params()
         check_number("weight", self.weight, 0, 1)
@@ -186,21 +172,3 @@ class SHOT(DeepMethod):
 
     beta: float = 0.3
     learning_rate: float = 0.01
-
-    def adapt_saved(self, saved: StoredModel, Xt: np.ndarray, session: Session | None = None) -> Self:
-        """Carry on from any deep method's stored model, on the rows of a new target alone."""
-        from acclimate.methods.deep.fitting import adapt_network, within_memory
-
-        self._check_shared_params()
-        self._check_params()
-        self.check_can_adapt(saved)
-        self.classes_ = np.array(saved.classes)
-        self.predictor_ = self._keep(within_memory(partial(adapt_network, self, saved, Xt), self, session or Session()))
-        return self
-
-    def check_can_adapt(self, saved: StoredModel) -> None:
-        if not saved.is_network:
-            raise InputError(
-                f"The model was fitted by {saved.method}, so it holds no network for shot to adapt. "
-                "Give a model from a deep method, such as shot or deep-source-only."
-            )

@@ -1,6 +1,7 @@
 """From a task to a trained predictor: size the run, build its plan, train it, check it and store it."""
 
 import hashlib
+import itertools
 import json
 import warnings
 from collections.abc import Callable
@@ -11,12 +12,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 from torch import nn
 
-from acclimate import __version__, team
-from acclimate.backbones.hardware import choose_device, choose_precision, is_out_of_memory
-from acclimate.backbones.tuned import weights_of
 from acclimate.errors import InputError, check_choice
 from acclimate.methods.deep import collapse
-from acclimate.methods.deep.base import DeepMethod, Session
 from acclimate.methods.deep.batches import Items, Loader
 from acclimate.methods.deep.checkpoints import Checkpoints
 from acclimate.methods.deep.conversion import Scaling, as_classifier, as_head, as_layers, as_steps
@@ -25,13 +22,17 @@ from acclimate.methods.deep.networks import Trunk
 from acclimate.methods.deep.plans import PLANS
 from acclimate.methods.deep.plans.base import Plan, Setup
 from acclimate.methods.deep.stores import GreyStore, ImageStore, Store
-from acclimate.methods.task import Task
+from acclimate.methods.task import Resources, Task
 from acclimate.model.file import StoredModel
 from acclimate.model.layers import Dense, Weights
 from acclimate.model.parts import Step, run_steps
 from acclimate.model.predictor import Predictor
 from acclimate.model.steps import Standardise, UnitLength
 from acclimate.numerics.rows import column_deviations, column_means, content_order
+from acclimate.runtime import distributed
+from acclimate.runtime.hardware import choose_device, choose_precision, is_out_of_memory
+from acclimate.storage.cache import cache_folder
+from acclimate.version import __version__
 
 _EPOCHS = 25
 _STEPS_FROZEN, _STEPS_END_TO_END = (60, 600), (200, 4000)  # the least and the most
@@ -49,27 +50,41 @@ class Trained:
     source_weights: Weights | None  # if the source has a backbone of its own
 
 
-def within_memory(fit: Callable[[Session], Trained], method: DeepMethod, session: Session) -> Trained:
+@dataclass(frozen=True)
+class _Attempt:
+    method: Any  # a DeepMethod
+    resources: Resources
+    device: str
+    halvings: int  # of the default batch, for lack of memory
+
+    @property
+    def from_scratch(self) -> bool:
+        return self.resources.network is not None and self.resources.network.from_scratch
+
+
+def train_network(method: Any, task: Task, device: str) -> Trained:
     """Starts again with half the default batch for as long as the device runs out of memory."""
-    while True:
+    for halvings in itertools.count():
+        attempt = _Attempt(method, task.resources, device, halvings)
         try:
-            return fit(session)
+            return (
+                _from_saved(attempt, saved, task.Xt) if (saved := task.resources.saved) else _from_source(attempt, task)
+            )
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
-            if method.batch_size or session.distributed or session.halvings == _MOST_HALVINGS:
-                raise InputError(
-                    "The device ran out of memory. Lower batch_size, or use a smaller backbone."
-                ) from error
-        session = replace(session, halvings=session.halvings + 1)
-        warnings.warn(f"For lack of memory, batches were cut to 1/{2**session.halvings} of their size.", stacklevel=2)
+            if method.batch_size or task.resources.runtime.distributed or halvings == _MOST_HALVINGS:
+                break
+        warnings.warn(f"For lack of memory, batches were cut to 1/{2 ** (halvings + 1)} of their size.", stacklevel=2)
+    raise InputError("The device ran out of memory. Lower batch_size, or use a smaller backbone.")
 
 
-def fit_network(method: DeepMethod, task: Task, session: Session) -> Trained:
+def _from_source(attempt: _Attempt, task: Task) -> Trained:
+    method = attempt.method
     # Batches are drawn by position, so the rows are first put in an order that depends only on what they hold.
     first, second = _ordered(task.Xs, task.ys), _ordered(task.Xt, task.yt)
     Xs, ys, Xt, yt = task.Xs[first], task.ys[first], task.Xt[second], task.yt[second]
-    scaling = _scaling(Xs) if method.preprocess and not _from_scratch(session) else []
+    scaling = _scaling(Xs) if method.preprocess and not attempt.from_scratch else []
     rows = np.vstack([run_steps(scaling, X) for X in (Xs, Xt)], dtype=np.float32)
     source, target, labelled = np.arange(len(Xs)), len(Xs) + np.arange(len(Xt)), np.flatnonzero(yt >= 0)
     pooled = labelled[:0]
@@ -80,7 +95,7 @@ def fit_network(method: DeepMethod, task: Task, session: Session) -> Trained:
         "target": Items(target),
         "labelled": Items(target[labelled], yt[labelled]),
     }
-    run = _Run(method, session, rows, np.concatenate([first, len(Xs) + second]), domains, scaling)
+    run = _Run(attempt, rows, np.concatenate([first, len(Xs) + second]), domains, scaling)
     with seeded(run.seed, run.loader.device):
         setup = run.setup(task.n_classes, Xt)
         plan = PLANS[method.plan](method, setup)
@@ -95,13 +110,13 @@ def fit_network(method: DeepMethod, task: Task, session: Session) -> Trained:
     return run.export(plan, history)
 
 
-def adapt_network(method: DeepMethod, saved: StoredModel, Xt: np.ndarray, session: Session) -> Trained:
+def _from_saved(attempt: _Attempt, saved: StoredModel, Xt: np.ndarray) -> Trained:
     """SHOT's second stage alone, from a stored network. `Xt` holds the features that the stored predictor takes."""
-    order, before = content_order(Xt), saved.predictor
+    method, order, before = attempt.method, content_order(Xt), saved.predictor
     n_fixed = next(i for i, step in enumerate(before.target_steps) if isinstance(step, Dense))
     scaling, Xt = before.target_steps[:n_fixed], Xt[order]
     rows = run_steps(scaling, Xt).astype(np.float32)
-    run = _Run(method, session, rows, order, {"target": Items(np.arange(len(Xt)))}, scaling, saved.digest())
+    run = _Run(attempt, rows, order, {"target": Items(np.arange(len(Xt)))}, scaling, saved.digest())
     with seeded(run.seed, run.loader.device):
         plan: Any = PLANS[method.plan](method, run.setup(len(saved.classes), Xt))
         plan.start_from(as_layers(before.target_steps[n_fixed:]), as_classifier(before.head))
@@ -113,36 +128,36 @@ def adapt_network(method: DeepMethod, saved: StoredModel, Xt: np.ndarray, sessio
 
 
 class _Run:
-    """`rows` are the scaled frozen features, and row i belongs to the session's image `order[i]`."""
+    """`rows` are the scaled frozen features, and row i belongs to the task's image `order[i]`."""
 
     def __init__(
         self,
-        method: DeepMethod,
-        session: Session,
+        attempt: _Attempt,
         rows: np.ndarray,
         order: np.ndarray,
         domains: dict[str, Items],
         scaling: list[Step],
         start: str = "",
     ) -> None:
-        self.method, self.session, self.rows, self.scaling, self.start = method, session, rows, scaling, start
+        method, self.runtime, self.backbone = attempt.method, attempt.resources.runtime, attempt.resources.network
+        self.method, self.attempt, self.rows, self.scaling, self.start = method, attempt, rows, scaling, start
         self.seed = int(check_random_state(method.random_state).randint(2**31))
         self.largest = max(len(items.positions) for items in domains.values())
         store, batch_size = Store(rows), 64
-        if backbone := session.backbone:
-            images = [session.images[item] for item in order]
-            store = GreyStore(images, backbone) if _from_scratch(session) else ImageStore(images, backbone)
-            batch_size = 64 if _from_scratch(session) else 32
-        batch_size = method.batch_size or max(2, min(batch_size >> session.halvings, self.largest))
-        place = (team.rank(), team.size()) if session.distributed else ()
-        device = choose_device(method.device)
+        if backbone := self.backbone:
+            images = [attempt.resources.images[item] for item in order]
+            store = GreyStore(images, backbone) if attempt.from_scratch else ImageStore(images, backbone)
+            batch_size = 64 if attempt.from_scratch else 32
+        batch_size = method.batch_size or max(2, min(batch_size >> attempt.halvings, self.largest))
+        place = (distributed.rank(), distributed.size()) if self.runtime.distributed else ()
+        device = choose_device(attempt.device)
         self.loader = Loader(store, domains, batch_size, method.per_class, method.augment, device, *place)
 
     def setup(self, n_classes: int, target_rows: np.ndarray) -> Setup:
-        method, loader, backbone = self.method, self.loader, self.session.backbone
+        method, loader, backbone = self.method, self.loader, self.backbone
         trunk, scaling, trunk_width = nn.Identity(), nn.Identity(), self.rows.shape[1]
         if backbone:
-            pretrained, precision = not _from_scratch(self.session), backbone.recipe.precision
+            pretrained, precision = not self.attempt.from_scratch, backbone.recipe.precision
             check_choice("precision, for fine-tuning,", precision, ("auto", "float32", "bfloat16"))
             # LeNet is too small to gain from reduced precision.
             bfloat16 = pretrained and choose_precision(precision, loader.device, int8_safe=False) == "bfloat16"
@@ -150,7 +165,7 @@ class _Run:
             scaling, trunk_width = Scaling(self.scaling), loader.through(trunk, "target", slice(1)).shape[1]
         bounds = _STEPS_END_TO_END if backbone else _STEPS_FROZEN
         steps = method.steps or int(np.clip(_EPOCHS * self.largest / (loader.batch_size * loader.n_processes), *bounds))
-        width = method.width or max(500 if _from_scratch(self.session) else 256, n_classes)
+        width = method.width or max(500 if self.attempt.from_scratch else 256, n_classes)
         labels = loader.domains["source"].labels if "source" in loader.domains else None
         has_labels = "labelled" in loader.domains and len(loader.domains["labelled"].positions) > 0
         return Setup(
@@ -158,11 +173,9 @@ class _Run:
         )
 
     def train(self, plan: Plan, stages: list[Stage]) -> list[dict[str, Any]]:
-        folder = self.session.checkpoints
-        checkpoints = Checkpoints(
-            folder and folder / f"{self._name()}.safetensors", distributed=self.session.distributed
-        )
-        history = train(plan, stages, self.loader, self.seed, checkpoints, self.session.progress)
+        path = cache_folder() / "checkpoints" / f"{self._name()}.safetensors" if self.runtime.cache else None
+        checkpoints = Checkpoints(path, shared=self.runtime.distributed)
+        history = train(plan, stages, self.loader, self.seed, checkpoints, self.runtime.progress)
         collapse.warn_if_discriminator_won(history[-1])
         return history
 
@@ -178,15 +191,15 @@ class _Run:
         target_steps = [*self.scaling, *as_steps(target.neck)]
         source_steps = target_steps if source is target else [*self.scaling, *as_steps(source.neck)]
         weights = source_weights = None
-        if backbone := self.session.backbone:
-            weights = weights_of(target.trunk.network, backbone.architecture)
-            source_weights = None if source is target else weights_of(source.trunk.network, backbone.architecture)
+        if backbone := self.backbone:
+            weights = backbone.weights_of(target.trunk.network)
+            source_weights = None if source is target else backbone.weights_of(source.trunk.network)
         predictor = Predictor(source_steps, target_steps, as_head(plan.classifier))
         return Trained(predictor, plan.setup.trunk_width, history, weights, source_weights)
 
     def _name(self) -> str:
         """Equal only for runs that would take the very same steps, on whatever device."""
-        backbone = self.session.backbone
+        backbone = self.backbone
         params = self.method.plain_params() | {"device": None, "random_state": self.seed}
         facts: list[Any] = [__version__, self.method.plan, params, backbone and asdict(backbone.recipe), self.start]
         facts += [self.loader.batch_size, self.loader.n_processes]
@@ -195,10 +208,6 @@ class _Run:
         for array in (self.rows, *(array for array in arrays if array is not None)):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:32]
-
-
-def _from_scratch(session: Session) -> bool:
-    return session.backbone is not None and session.backbone.architecture == "lenet"
 
 
 def _ordered(X: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from acclimate.errors import CollapseError, collapsed
 from acclimate.methods.deep.batches import Batch, Loader
 from acclimate.methods.deep.checkpoints import Checkpoints, Position
 from acclimate.methods.deep.networks import Trunk
-from acclimate.progress import progress
+from acclimate.runtime.progress import progress
 
 Losses = dict[str, Tensor]
 _RECORDS_A_STAGE = 20

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from acclimate.backbones.network import pooled
+from acclimate.numerics.tensors import pooled
 
 THUMBNAIL = 28
 

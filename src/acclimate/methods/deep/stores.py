@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from acclimate.backbones.base import Backbone
-from acclimate.backbones.network import normalised
-from acclimate.data.images import ImageItem, UnreadableImage, decode
+from acclimate.data.images import ImageItem, UnreadableImage
 from acclimate.errors import InputError
+from acclimate.methods.task import Trainable
+from acclimate.numerics.tensors import normalised
 
 
 @dataclass(frozen=True)
@@ -59,18 +59,18 @@ class ImageStore(Store):
     streamed = True
     pass_size = 32
 
-    def __init__(self, images: Sequence[ImageItem], backbone: Backbone) -> None:
+    def __init__(self, images: Sequence[ImageItem], backbone: Trainable) -> None:
         self._images, self._backbone = images, backbone
 
     def read(self, items: np.ndarray) -> Tensor:
         return torch.from_numpy(np.stack([self._pixels(self._images[item]) for item in items]))
 
     def prepare(self, inputs: Tensor) -> Tensor:
-        return normalised(inputs, self._backbone.recipe)
+        return normalised(inputs, self._backbone.recipe.mean, self._backbone.recipe.std)
 
     def _pixels(self, image: ImageItem) -> np.ndarray:
         try:
-            return np.asarray(self._backbone.fit_size(decode(image, at_least=self._backbone.recipe.size)))
+            return np.asarray(self._backbone.read(image))
         except UnreadableImage as reason:
             raise InputError(f"Cannot read {image} any more: {reason}. Restore it and run again.") from reason
 
@@ -82,7 +82,7 @@ class GreyStore(ImageStore):
     streamed = False
     pass_size = 256
 
-    def __init__(self, images: Sequence[ImageItem], backbone: Backbone) -> None:
+    def __init__(self, images: Sequence[ImageItem], backbone: Trainable) -> None:
         super().__init__(images, backbone)
         self._rows = np.stack([self._pixels(image)[None, :, :, 0].copy() for image in images])
 

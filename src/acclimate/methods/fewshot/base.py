@@ -7,10 +7,9 @@ from typing import ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
-from acclimate.methods.base import LabelUse, Method, check_number, with_parameters
+from acclimate.methods.base import Method, check_number, with_parameters
 from acclimate.methods.budget import check_budget
 from acclimate.methods.preprocessing import Scaled, scale_domains
-from acclimate.methods.table import method_name
 from acclimate.methods.task import Task
 from acclimate.numerics.rows import content_order, ranks_in_class
 
@@ -51,10 +50,6 @@ class FewShotMethod(Method):
 
     _most_rows: ClassVar[int] = 2000  # from each domain
 
-    @property
-    def label_use(self) -> LabelUse:
-        return "required"
-
     def _scale(self, task: Task) -> Scaled:
         return scale_domains(task, "root" if self.preprocess == "auto" else self.preprocess, unit=True)
 
@@ -66,7 +61,7 @@ class FewShotMethod(Method):
         self.selected_ = self._draw(scaled.Xs, task.ys, pool, self.n_per_class, random)
         labelled = self._draw(scaled.Xt, task.yt, task.labelled, self._most_rows, random)
         if len(labelled) < len(task.labelled) and task.has_target:
-            message = f"{method_name(self)} fitted on {len(labelled)} of the {len(task.labelled)} labelled target rows."
+            message = f"{self.name} fitted on {len(labelled)} of the {len(task.labelled)} labelled target rows."
             warnings.warn(f"{message} The method auto uses them all.", stacklevel=2)
         A, ya = scaled.Xs[self.selected_].astype(np.float64), task.ys[self.selected_]
         B, yb = scaled.Xt[labelled].astype(np.float64), task.yt[labelled]
@@ -79,9 +74,7 @@ class FewShotMethod(Method):
             stand_ins = np.outer(yb[new] + 1, np.full(A.shape[1], 100 * (1 + np.abs(A).max())))
         A, ya = np.vstack([A, stand_ins]), np.concatenate([ya, yb[new]])
         n = len(A) + len(B)
-        check_budget(
-            f"{method_name(self)} on {n:,} rows", n_bytes=80.0 * n * n, operations=300.0 * n**3, alternative="auto"
-        )
+        check_budget(f"{self.name} on {n:,} rows", n_bytes=80.0 * n * n, operations=300.0 * n**3, alternative="auto")
         order = np.argsort(ya, kind="stable")
         return Pairs(A[order], ya[order], B, yb)
 

@@ -11,7 +11,6 @@ from acclimate.methods.base import check_number, with_parameters
 from acclimate.methods.budget import check_budget
 from acclimate.methods.fewshot.base import FewShotMethod, Pairs
 from acclimate.methods.preprocessing import Scaled
-from acclimate.methods.table import method_name
 from acclimate.methods.task import Task
 from acclimate.model.heads import MostSimilarHead
 from acclimate.model.parts import Step
@@ -55,13 +54,13 @@ class _CrossDomainSimilarity(FewShotMethod):
         low, high = np.percentile(values, [2, 98])
         if high <= low:
             raise InputError(
-                f"With sigma={self.sigma}, {method_name(self)} finds all rows equally alike (n_features={A.shape[1]}). "
+                f"With sigma={self.sigma}, {self.name} finds all rows equally alike (n_features={A.shape[1]}). "
                 "Check that the rows differ, and keep preprocess=auto or change sigma."
             )
         found = learn_similarity(KA, KB, F0, pairs.same, (low, high), self.lam, self.tol, self.max_iter)
         self.objective_, self.lower_bound_, self.n_iter_ = found.objective, found.lower_bound, found.n_steps
         if found.objective - found.lower_bound > self.tol * found.objective:
-            warnings.warn(f"{method_name(self)} stopped at max_iter, before tol.", ConvergenceWarning, stacklevel=2)
+            warnings.warn(f"{self.name} stopped at max_iter, before tol.", ConvergenceWarning, stacklevel=2)
 
         rows, weights = B, (KA @ found.S).T
         if shared:

@@ -11,7 +11,6 @@ from acclimate.methods.base import check_number, with_parameters
 from acclimate.methods.budget import check_budget
 from acclimate.methods.preprocessing import Scaled
 from acclimate.methods.subspace.base import Maps, SubspaceMethod
-from acclimate.methods.table import method_name
 from acclimate.methods.task import Task
 from acclimate.model.parts import Step, run_steps
 from acclimate.model.steps import GaussianKernel, LinearMap, UnitLength
@@ -36,7 +35,7 @@ class _Relabelling(SubspaceMethod):
         """Solve, relabel the target by 1-NN, and repeat until the labels stay the same."""
         ns, nt = len(scaled.Xs), len(scaled.Xt)
         operations = 2.0 * ns * nt * self.n_components * (self.max_iter - 1)
-        check_budget(f"{method_name(self)} on {ns + nt:,} rows", operations=operations, alternative="tca or coral")
+        check_budget(f"{self.name} on {ns + nt:,} rows", operations=operations, alternative="tca or coral")
         for done in range(self.max_iter):
             self.n_iter_ = done + 1
             maps = solve(guesses)
@@ -67,7 +66,7 @@ class _TransferComponents(_Relabelling):
         kernel: list[Step] = []
         if self.kernel == "rbf":
             X = np.vstack([scaled.Xs, scaled.Xt])
-            what = f"{method_name(self)} with an RBF kernel on {len(X):,} rows"
+            what = f"{self.name} with an RBF kernel on {len(X):,} rows"
             check_budget(what, n_bytes=40.0 * len(X) ** 2, operations=12.0 * len(X) ** 3, alternative="kernel=linear")
             kernel = [GaussianKernel(X, 1 / mean_squared_distance(X))]
             scaled = scaled.then(kernel)

@@ -1,0 +1,1 @@
+"""The Python interface: the only code that joins the stages."""

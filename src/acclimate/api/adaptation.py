@@ -1,0 +1,95 @@
+"""The main job: a source and a target in, an adapted classifier out."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+
+from sklearn.base import clone
+
+from acclimate.api.assessing import assess_fit
+from acclimate.api.featurising import embed_inputs
+from acclimate.api.fitting import fit_model
+from acclimate.api.options import Options, called_with
+from acclimate.api.reading import read_inputs
+from acclimate.api.result import Result, check_output_folder
+from acclimate.errors import InputError, check_choice
+from acclimate.methods.base import UNKNOWN_MODES, Method, check_number
+from acclimate.methods.making import make_method, set_known_params
+from acclimate.report.summary import summarise
+from acclimate.runtime.settings import Runtime
+
+
+@called_with(Options)
+def adapt(options: Options) -> Result:
+    """Fit a classifier for `target` from the labelled `source`, and classify the target with it.
+
+    Parameters
+    ----------
+    source : a folder with a subfolder per class, a table of path,label, a feature file, or a pair
+        (images or rows, labels); or a list of these. For the method shot, it may be a saved network.
+    target : the same, with no labels needed. Any that it has only score the finished result.
+    out : a folder to save the results in, as `Result.save` does.
+    method, params : a name from `acclimate methods`, or an estimator; and values for its parameters.
+    backbone : a name from `acclimate backbones`, a Hugging Face id, a local folder or a torch module.
+        The default is siglip-base, or the backbone that made a feature file given beside images.
+    finetune : whether a deep method trains the backbone too. An interrupted run resumes from the cache.
+    labels : a few target labels: a table of id,label (or a list of their Paths), a mapping, or one entry per item.
+    unknown : "yes" rejects target items of classes that the source lacks.
+    device, precision : where and in what arithmetic the backbone runs.
+    seed : the method's `random_state`, which is 0 by default.
+    report, cache, progress : whether to write report.html, keep features on disk, and show progress.
+    ray : the address of a Ray cluster that embeds the images, or "local".
+    distributed : whether the processes that torchrun started share the embedding and the training. Each gets the
+        result, and the first saves it.
+    """
+    started = time.perf_counter()
+    if options.out is not None:
+        check_output_folder(Path(options.out), options)
+    estimator = _estimator(options)
+    with _own_runtime(options) as runtime, _warnings_as_notes() as notes:
+        inputs = read_inputs(options, estimator, runtime)
+        embedded = embed_inputs(inputs, options, estimator, runtime)
+        embedded_at = time.perf_counter()
+        fitted = fit_model(embedded.task, estimator, embedded.backbone, embedded.provenance, runtime)
+    run, model = assess_fit(embedded, fitted, estimator)
+    summary = summarise(run, notes + embedded.notes) | {"findings": getattr(estimator, "findings_", [])}
+    summary["seconds"] = {"features": embedded_at - started, "fit": time.perf_counter() - embedded_at}
+    result = Result(run.predictions, summary, model, estimator, run, options)
+    if options.out is not None and runtime.leads:
+        result.save(options.out)
+    return result
+
+
+def _estimator(options: Options) -> Method:
+    check_choice("unknown", options.unknown, UNKNOWN_MODES)
+    estimator = clone(options.method) if isinstance(options.method, Method) else make_method(options.method)
+    if options.seed is not None:
+        check_number("seed", options.seed, 0, 2**32 - 1, whole=True)
+        estimator.set_params(random_state=options.seed)
+    if options.unknown != "auto" and "unknown" in estimator.takes:
+        estimator.set_params(unknown=options.unknown)
+    elif options.unknown == "yes":
+        raise InputError(
+            f"The method {estimator.name} cannot reject unknown classes. "
+            "Use --method auto or fda, or leave out --unknown yes."
+        )
+    return set_known_params(estimator, options.params or {})
+
+
+def _own_runtime(options: Options) -> AbstractContextManager[Runtime]:
+    if not options.distributed:
+        return nullcontext(options.runtime)
+    from acclimate.runtime import distributed
+
+    return distributed.joined(options.runtime)
+
+
+@contextmanager
+def _warnings_as_notes() -> Iterator[list[str]]:
+    """The list is filled as the block ends."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        yield notes
+    notes += sorted({str(warning.message) for warning in caught if issubclass(warning.category, UserWarning)})

@@ -1,0 +1,116 @@
+"""Images to feature rows, in memory or in a file."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from acclimate.api.model import Model, as_model
+from acclimate.data.read import read_domain
+from acclimate.errors import InputError, cause
+from acclimate.features.extraction import Features, featurise_in_parts
+from acclimate.features.file import write_features
+from acclimate.features.table import DEFAULT_BACKBONE, make_backbone
+from acclimate.model.recipe import Recipe
+from acclimate.runtime.settings import Runtime
+from acclimate.storage.files import write_files
+from acclimate.storage.outputs import check_output
+
+
+@dataclass(frozen=True, eq=False)
+class Embeddings:
+    """What `embed` returns. NumPy takes it for its `X`.
+
+    Attributes
+    ----------
+    X : a float32 row for each readable image.
+    ids : each row's id.
+    y : each row's label, or None if no image has one.
+    skipped : the id of each unreadable image, with the reason.
+    n_cached : how many rows came from the cache.
+    """
+
+    X: np.ndarray
+    ids: list[str] = field(repr=False)
+    y: np.ndarray | None
+    skipped: list[tuple[str, str]]
+    n_cached: int
+    _recipe: Recipe = field(repr=False)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.X, dtype, copy=copy)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .npz file that every command takes in place of the images."""
+        _check_file(Path(path))
+        write_files({Path(path): lambda file: write_features(file, self.X, self.ids, self.y, self._recipe)})
+
+
+def embed(
+    items: Any,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    backbone: Any = None,
+    model: Model | str | os.PathLike[str] | None = None,
+    domain: str = "target",
+    device: str = "auto",
+    precision: str = "auto",
+    cache: bool = True,
+    progress: bool = False,
+    ray: str | None = None,
+) -> Embeddings:
+    """Turn images into feature rows, with a backbone or in a model's learned space."""
+    if out is not None:
+        _check_file(Path(out), items)
+    if model is not None:
+        if precision != "auto":
+            raise InputError("A model embeds in the precision that it was fitted with. Leave out --precision.")
+        loaded = as_model(model, backbone=backbone, device=device, cache=cache, progress=progress, ray=ray)
+        embeddings = Embeddings(*_gathered(loaded.embed_in_parts(items, domain), out), loaded.embedding_recipe())
+    else:
+        network, images = (
+            make_backbone(DEFAULT_BACKBONE if backbone is None else backbone, precision),
+            read_domain(items),
+        )
+        if images.images is None:
+            raise InputError(f"{images.name} already holds features. Give embed a folder or a table of images.")
+        parts = featurise_in_parts(images, network, Runtime(device, cache, progress, ray))
+        embeddings = Embeddings(*_gathered(parts, out), network.recipe)  # Learning a codebook changes the recipe.
+    if out is not None:
+        embeddings.save(out)
+    return embeddings
+
+
+def _check_file(out: Path, items: Any = None) -> None:
+    if out.suffix.lower() != ".npz":
+        raise InputError(f"{out} does not end in .npz. Give --out a name that does.")
+    check_output(out, "features", *[Path(items)] if isinstance(items, str | os.PathLike) else [])
+
+
+def _gathered(
+    parts: Iterable[Features], out: Any
+) -> tuple[np.ndarray, list[str], np.ndarray | None, list[tuple[str, str]], int]:
+    """The rows go to a nameless file and are mapped from it, so that memory does not grow with their number."""
+    ids: list[str] = []
+    labels: list[str] = []
+    skipped: list[tuple[str, str]] = []
+    n_cached = 0
+    folder = None if out is None else next(filter(Path.is_dir, Path(out).absolute().parents))
+    try:
+        with tempfile.TemporaryFile(dir=folder) as rows:
+            for part in parts:
+                rows.write(part.X.astype("<f4").tobytes())
+                ids += (part.domain.ids[item] for item in part.kept)
+                labels += (part.domain.labels[item] for item in part.kept)
+                skipped += ((part.domain.ids[item], reason) for item, reason in part.skipped.items())
+                n_cached += part.n_cached
+            rows.flush()
+            X = np.asarray(np.memmap(rows, "<f4", "c")).reshape(len(ids), -1)
+    except OSError as error:
+        raise InputError(f"Cannot write {out or 'the rows'}: {error.strerror or cause(error)}.") from error
+    y = np.array(labels, int if part.domain.integer_labels and all(labels) else str) if any(labels) else None
+    return X, ids, y, skipped, n_cached

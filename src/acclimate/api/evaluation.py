@@ -1,0 +1,92 @@
+"""Score a predictions file against the truth."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from acclimate.api.model import Model, as_model
+from acclimate.data import tables
+from acclimate.data.columns import ID_COLUMNS, find_column
+from acclimate.data.domain import UNKNOWN, Domain, as_labels, merge_spellings, spelled_as
+from acclimate.data.ids import by_id
+from acclimate.data.read import read_domain, true_labels
+from acclimate.errors import InputError, some
+from acclimate.model.file import read_model
+from acclimate.scores.metrics import score_labels
+from acclimate.storage.outputs import MODEL
+
+
+def evaluate(predictions: Any, truth: Any, *, model: Model | str | os.PathLike[str] | None = None) -> dict[str, Any]:
+    """Score predictions against the truth, matching items by id."""
+    table = _read_labels(predictions, "predictions")
+    ids, predicted = table.ids, table.labels
+    guessed = set(predicted) - {"", UNKNOWN}
+    classes = _model_classes(model, predictions, guessed)
+    if model is not None and classes and UNKNOWN in classes and "-1" not in classes:  # as `Model.predict` rejects
+        predicted = [UNKNOWN if label == "-1" else label for label in predicted]
+
+    domain = _read_labels(truth, "truth", ids)
+    known = classes or guessed
+    actual = true_labels(domain, known) if known else domain.labels
+    if not any(actual):
+        raise InputError(
+            f"{domain.name} names none of the predicted classes. Give class folders or a table of id,label."
+        )
+    strangers: list[str] = []
+    if domain.ids != ids:
+        actual = by_id(list(zip(domain.ids, actual, strict=True)), ids, domain.name, table.name, strangers)
+    rows = [row for row in range(len(ids)) if actual[row] and predicted[row]]
+    if not rows:
+        raise InputError(
+            f"{table.name} and {domain.name} share no labelled id; they start with {ids[:1]} and {domain.ids[:1]}. "
+            "Give the same folder or file that was classified."
+        )
+
+    notes = list(domain.notes)
+    if n_left := len(ids) - len(rows):
+        notes.append(f"{n_left} of the predictions are not scored: they lack a label or a true label.")
+    if strangers:
+        notes.append(f"{len(strangers)} of the items in {domain.name} have no prediction: {some(strangers)}.")
+    if classes is None:
+        classes = guessed if UNKNOWN in predicted else set(actual)
+        if UNKNOWN in predicted:
+            notes.append("True classes that are never predicted count as unknown. Pass --model to be exact.")
+    scores = score_labels([actual[row] for row in rows], spelled_as([predicted[row] for row in rows], classes), classes)
+    return scores | {"notes": notes}
+
+
+def _model_classes(model: Any, predictions: Any, guessed: set[str]) -> set[str] | None:
+    """From the given model, or from the one beside the predictions if it could have made them."""
+    if model is not None:
+        return set(as_model(model).stored.class_names.tolist())
+    if isinstance(predictions, str | os.PathLike) and (beside := Path(predictions).with_name(MODEL)).is_file():
+        classes = set(read_model(beside).class_names.tolist())
+        return classes if guessed <= classes else None
+    return None
+
+
+def _read_labels(given: Any, name: str, ids: list[str] | None = None) -> Domain:
+    """Labels that come with no ids are in the order of `ids`."""
+    if isinstance(given, str | os.PathLike):
+        path = Path(given)
+        if ids and (path.is_dir() or tables.without_pick(path)[0].suffix.lower() not in tables.TABLE_SUFFIXES):
+            return read_domain(path)
+        table, name = tables.read_table(path), str(path)
+    elif isinstance(given, pd.DataFrame):
+        table = tables.with_plain_header(given, name)
+    elif isinstance(given, Mapping | pd.Series):
+        table = pd.DataFrame(given.items(), columns=["id", "label"], dtype=object)
+    elif ids and len(given) != len(ids):
+        raise InputError(f"There are {len(ids)} predictions but {len(given)} true labels. Give one for each.")
+    else:
+        table = pd.DataFrame({"id": ids or range(len(given)), "label": as_labels(given)})
+    if ids and find_column(table, ID_COLUMNS) is None:
+        table = table.assign(id=range(len(table)))
+    pairs = tables.label_pairs(table, name)
+    domain = Domain(name, [item for item, _ in pairs], [label for _, label in pairs])
+    if ids:
+        merge_spellings(domain)
+    return domain

@@ -1,0 +1,171 @@
+"""A fitted classifier together with its backbone: what `load` returns."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from acclimate.data.alignment import as_wide_as, in_column_order
+from acclimate.data.classes import class_array
+from acclimate.data.domain import Domain
+from acclimate.data.read import read_domain
+from acclimate.errors import InputError, check_choice
+from acclimate.features.base import Backbone
+from acclimate.features.extraction import Features, featurise, featurise_in_parts
+from acclimate.features.file import check_made_by, recipe_of
+from acclimate.features.table import restore_backbone
+from acclimate.features.tuned import tuned
+from acclimate.model.file import StoredModel, read_model, write_model
+from acclimate.model.recipe import Recipe
+from acclimate.numerics.rows import softmax
+from acclimate.runtime.devices import computing_on
+from acclimate.runtime.memo import Memo
+from acclimate.runtime.settings import Runtime
+
+
+class Model:
+    """Classifies target images or feature rows, given in any form that `adapt` takes.
+
+    Its network is loaded on first use and stays loaded. Several threads may call it at once.
+
+    Attributes
+    ----------
+    classes : the labels that `predict` can return, in the order of `predict_proba`'s columns.
+    """
+
+    def __init__(self, stored: StoredModel, runtime: Runtime, backbone: Any = None, name: str = "the model") -> None:
+        self.stored = stored
+        self._runtime, self.supplied, self._name = replace(runtime, distributed=False), backbone, name
+        self.classes, self._backbones = class_array(stored.classes), Memo()
+
+    def predict(self, items: Any) -> np.ndarray:
+        """A label for each item. A rejected item is "unknown", or -1 among numbers that have no such class."""
+        return np.concatenate([self.classes[logits.argmax(axis=1)] for _, logits in self._logits(items, whole=True)])
+
+    def predict_proba(self, items: Any) -> np.ndarray:
+        return np.vstack([softmax(self.stored.sharpness * logits) for _, logits in self._logits(items, whole=True)])
+
+    def predict_table(self, items: Any) -> pd.DataFrame:
+        """The rows of predictions.csv: `id`, `label`, `confidence`, a `note`, and the `second` choice."""
+        return pd.concat(self.predict_tables(items), ignore_index=True)
+
+    def predict_tables(self, items: Any) -> Iterator[pd.DataFrame]:
+        """`predict_table` a few thousand images at a time, so that memory does not grow with their number."""
+        return (self.tabulate(features, logits) for features, logits in self._logits(items, whole=False))
+
+    def logits(self, X: np.ndarray) -> np.ndarray:
+        with computing_on(self._runtime.device, len(X)):
+            return self.stored.predictor.logits(X)
+
+    def embed(self, items: Any, domain: str = "target") -> np.ndarray:
+        """The learned representation of each item. `domain` says whether they are like the source or the target."""
+        return _whole(self.embed_rows(items, domain)).X
+
+    def embed_rows(self, items: Any, domain: str) -> Features:
+        return self._represented(*self.featurise(self.read(items, domain), domain), domain)
+
+    def embed_in_parts(self, items: Any, domain: str) -> Iterator[Features]:
+        return (self._represented(*part, domain) for part in self._parts(self.read(items, domain), domain))
+
+    def embedding_recipe(self) -> Recipe:
+        """Marks a file of `embed`'s output, so that it is never taken for a backbone's."""
+        return Recipe("model", f"a model of {self.stored.method}", self.stored.digest(), 0)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_model(self.stored, Path(path))
+
+    def tabulate(self, features: Features, logits: np.ndarray) -> pd.DataFrame:
+        ids, each = features.domain.ids, np.arange(len(logits))
+        probabilities, best = softmax(self.stored.sharpness * logits), logits.argmax(axis=1)
+        others = np.where(np.arange(logits.shape[1]) == best[:, None], -np.inf, logits)
+        columns = []
+        for choice, possible in ((best, each), (others.argmax(axis=1), np.flatnonzero(others.max(axis=1) > -np.inf))):
+            labels, confidence = np.full(len(ids), "", dtype=object), np.full(len(ids), np.nan)
+            labels[features.kept[possible]] = np.array(self.stored.classes, dtype=object)[choice[possible]]
+            confidence[features.kept[possible]] = probabilities[each, choice][possible].round(4)
+            columns += [labels.tolist(), confidence]
+        notes = [features.skipped.get(item, "") for item in range(len(ids))]
+        names = "id", "label", "confidence", "note", "second", "second_confidence"
+        return pd.DataFrame(dict(zip(names, [ids, *columns[:2], notes, *columns[2:]], strict=True)))
+
+    def read(self, items: Any, role: str = "target") -> Domain:
+        check_choice("domain", role, ("source", "target"))
+        domain = in_column_order(read_domain(items, role), self.stored.feature_names, self._name)
+        made_by = recipe_of(domain)
+        if domain.images is None and self.stored.weights:
+            raise InputError(f"{domain.name} holds features, but {self._name} was fine-tuned. Give it the images.")
+        if made_by and made_by.is_model_output and not self.stored.backbone:
+            raise InputError(f"{domain.name} is a model's output. Give {self._name} what that was made from.")
+        check_made_by(domain, self.stored.backbone, self._name)
+        return as_wide_as(domain, self.stored.n_features)
+
+    def featurise(self, domain: Domain, role: str = "target") -> tuple[Features, np.ndarray]:
+        """The items, and their rows as the predictor takes them."""
+        return self._inputs(featurise([domain], self.backbone(role) if domain.images else None, self._runtime)[0])
+
+    def backbone(self, role: str = "target") -> Backbone:
+        stored = self.stored
+        if (recipe := stored.backbone) is None:
+            raise InputError(
+                f"{self._name} was fitted on ready-made features, so it cannot read images. "
+                "Give it features made in the same way, or run adapt on the images."
+            )
+        if weights := (role == "source" and stored.source_weights) or stored.weights:
+            return self._backbones.get(weights, lambda: tuned(recipe, weights, self.supplied))
+        return self._backbones.get("frozen", lambda: restore_backbone(recipe, stored.codebook, self.supplied))
+
+    def _logits(self, items: Any, *, whole: bool) -> Iterator[tuple[Features, np.ndarray]]:
+        parts = self._parts(self.read(items), "target")
+        return ((_whole(rows) if whole else rows, self.logits(X)) for rows, X in parts)
+
+    def _parts(self, domain: Domain, role: str) -> Iterator[tuple[Features, np.ndarray]]:
+        backbone = self.backbone(role) if domain.images else None
+        with closing(featurise_in_parts(domain, backbone, self._runtime)) as parts:
+            yield from map(self._inputs, parts)
+
+    def _inputs(self, features: Features) -> tuple[Features, np.ndarray]:
+        extra = self.stored.extra_backbone
+        X = features.with_extra(
+            self._backbones.get("extra", lambda: restore_backbone(extra, None)) if extra else None, self._runtime
+        )
+        if X.shape[1] != self.stored.n_features:
+            raise InputError(
+                f"{features.domain.name} has {X.shape[1]} features, but {self._name} takes "
+                f"{self.stored.n_features}. Make them in the same way as the target that it was fitted on."
+            )
+        return features, X
+
+    def _represented(self, features: Features, X: np.ndarray, domain: str) -> Features:
+        return replace(features, X=self.stored.predictor.transform(X, source=domain == "source").astype(np.float32))
+
+
+def _whole(features: Features) -> Features:
+    for item, reason in features.skipped.items():
+        raise InputError(
+            f"Cannot read the image {features.domain.ids[item]}: {reason}. "
+            "Remove it, or use predict_table, which keeps a row for it."
+        )
+    return features
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    backbone: Any = None,
+    device: str = "auto",
+    cache: bool = True,
+    progress: bool = False,
+    ray: str | None = None,
+) -> Model:
+    """Open a model file. `backbone` gives the torch module that it was fitted with, or a moved local folder."""
+    return Model(read_model(Path(path)), Runtime(device, cache, progress, ray), backbone, str(path))
+
+
+def as_model(model: Model | str | os.PathLike[str], **options: Any) -> Model:
+    """`options` are those of `load`, and apply only to a file."""
+    return model if isinstance(model, Model) else load(model, **options)

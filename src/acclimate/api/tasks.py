@@ -1,0 +1,59 @@
+"""From rows and labels to the task that a method is fitted on, with what its row in the table asks for."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from acclimate.data.classes import class_array
+from acclimate.data.domain import UNKNOWN, Domain
+from acclimate.data.images import ImageItem
+from acclimate.errors import InputError
+from acclimate.features.base import Backbone, Network
+from acclimate.features.names import name_vectors
+from acclimate.methods.base import Method
+from acclimate.methods.table import METHODS
+from acclimate.methods.task import Resources, Task
+from acclimate.runtime.settings import Runtime
+
+
+def make_task(
+    Xs: list[np.ndarray], ys: list[np.ndarray], Xt: np.ndarray, yt: np.ndarray, classes: list[Any], resources: Resources
+) -> Task:
+    """`Xs` and `ys` have an entry for each source. Labels are text, and "" is none."""
+    dtype, names = np.result_type(np.float32, *Xs, Xt), pd.Index(list(map(str, classes)))
+    return Task(
+        (Xs[0] if len(Xs) == 1 else np.vstack(Xs)).astype(dtype, order="C", copy=False),
+        names.get_indexer(np.concatenate(ys)),
+        np.repeat(1 + np.arange(len(Xs)), list(map(len, Xs))),
+        Xt.astype(dtype, order="C", copy=False),
+        names.get_indexer(yt),
+        class_array(classes),
+        classes.index(UNKNOWN) if UNKNOWN in classes else None,
+        resources=resources,
+    )
+
+
+def gather_resources(
+    estimator: Method,
+    runtime: Runtime,
+    backbone_name: str,
+    classes: Collection[str],
+    images: Sequence[ImageItem],
+    network: Network | None,
+) -> Resources:
+    named = sorted({*classes} - {UNKNOWN}) if "names" in estimator.takes else []
+    return Resources(runtime, name_vectors(backbone_name, named, cache=runtime.cache), images, network)
+
+
+def network_to_train(estimator: Method, backbone: Backbone | None, domains: list[Domain]) -> Network:
+    if "network" not in estimator.takes:
+        deep = ", ".join(name for name, entry in METHODS.items() if "network" in entry.takes)
+        raise InputError(f"--finetune needs a deep method, which {estimator.name} is not. Use one of {deep}.")
+    for domain in (domain for domain in domains if domain.images is None):
+        raise InputError(f"{domain.name} holds features, but --finetune trains on images. Give the images.")
+    if not isinstance(backbone, Network):
+        name = backbone.recipe.name if backbone else "given"
+        raise InputError(f"The backbone {name} has no weights to train. Use lenet or a pretrained one.")
+    return backbone

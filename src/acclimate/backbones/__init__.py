@@ -1,1 +1,0 @@
-"""Images to vectors."""

@@ -1,0 +1,77 @@
+"""`acclimate adapt`, and `demo`, which runs it on sample pictures."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from acclimate.cli import values
+from acclimate.cli.arguments import Backbone, Device, NoCache, Precision, Ray
+from acclimate.cli.printing import printable
+from acclimate.report.findings import findings
+
+
+def adapt(
+    source: Annotated[
+        Path,
+        Argument(metavar="SOURCE", help="Class folders, a table of path,label, features, or (shot) a model."),
+    ],
+    target: Annotated[Path, Argument(metavar="TARGET", help="The same; any labels in it only score the result.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write the results.")],
+    more_sources: Annotated[
+        list[Path] | None, Option("--source", metavar="PATH", help="Another source; repeatable.")
+    ] = None,
+    method: Annotated[str, Option(metavar="NAME", help="A name from `acclimate methods`.")] = "auto",
+    param: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="A parameter of the method; repeatable.")
+    ] = None,
+    backbone: Backbone = None,
+    finetune: Annotated[bool, Option("--finetune", help="Train the backbone too; needs a deep method.")] = False,
+    labels: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="A table of id,label for a few target items; repeatable.")
+    ] = None,
+    unknown: Annotated[str, Option(metavar="auto|yes|no", help="Reject classes that the source lacks.")] = "auto",
+    device: Device = "auto",
+    precision: Precision = "auto",
+    seed: Annotated[int, Option(metavar="N", help="Fixes every random choice.")] = 0,
+    no_report: Annotated[bool, Option("--no-report", help="Do not write report.html.")] = False,
+    no_cache: NoCache = False,
+    ray: Ray = None,
+) -> None:
+    """Fit a classifier for TARGET, and classify TARGET with it."""
+    from acclimate.api import adaptation
+
+    distributed = "TORCHELASTIC_RUN_ID" in os.environ
+    result = adaptation.adapt(
+        [source, *(more_sources or [])],
+        target,
+        out=out,
+        method=method,
+        params=values.parse_params(param or []),
+        backbone=backbone,
+        finetune=finetune,
+        labels=labels or None,
+        unknown=unknown,
+        device=device,
+        precision=precision,
+        seed=seed,
+        report=not no_report,
+        cache=not no_cache,
+        progress=True,
+        ray=ray,
+        distributed=distributed,
+    )
+    if not distributed or os.environ["RANK"] == "0":
+        first = "predictions.csv" if no_report else "report.html"
+        for heading, text in [*findings(result.summary), ("Results", f"in {out}; start with {first}")]:
+            print(printable(f"{heading:<10} {text}"))
+
+
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write the images and results.")] = Path("acclimate-demo"),
+) -> None:
+    """Adapt from printed to handwritten digits, with no download."""
+    from acclimate.data.demo import write_demo_folders
+
+    adapt(*write_demo_folders(out), out=out, backbone="pixels")

@@ -1,0 +1,17 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1, mps and so on.")]
+Precision = Annotated[str, Option(metavar="NAME", help="auto, float32, bfloat16, float16 or int8.")]
+NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the feature cache.")]
+Items = Annotated[Path, Argument(metavar="INPUT", help="A folder, an image, a table of paths or a feature file.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model.acclimate file.")]
+MovedBackbone = Annotated[Path | None, Option(metavar="DIR", help="The model's local backbone, if it moved.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Embed on this running Ray cluster.")]
+AsJson = Annotated[bool, Option("--json", help="Print every score as JSON.")]
+_BACKBONE_HELP = "A name from `acclimate backbones`, a Hugging Face id or a local folder.  [default: siglip-base]"
+Backbone = Annotated[str | None, Option(metavar="NAME", help=_BACKBONE_HELP)]

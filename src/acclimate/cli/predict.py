@@ -1,0 +1,43 @@
+"""`acclimate predict`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+from typer import Option
+
+from acclimate.cli.arguments import Device, Items, ModelFile, MovedBackbone, NoCache, Ray
+from acclimate.cli.printing import say
+from acclimate.storage.outputs import check_output
+
+
+def predict(
+    model: ModelFile,
+    items: Items,
+    out: Annotated[Path | None, Option(metavar="FILE.csv", help="Where to write.  [default: standard output]")] = None,
+    backbone: MovedBackbone = None,
+    device: Device = "auto",
+    no_cache: NoCache = False,
+    ray: Ray = None,
+) -> None:
+    """Classify new images or feature rows."""
+    from acclimate.api.model import load
+    from acclimate.data.tables import as_csv
+    from acclimate.storage.files import write_files
+
+    if out:
+        check_output(out, "predictions", model, items)
+    loaded = load(model, backbone=backbone, device=device, cache=not no_cache, progress=True, ray=ray)
+    tables = loaded.predict_tables(items)
+    counts: list[int] = []
+
+    def write(file: BinaryIO) -> None:
+        for table in tables:
+            file.write(as_csv(table, header=not counts))
+            failed = table[table["note"] != ""]
+            for item, reason in zip(failed["id"], failed["note"], strict=True):
+                say(f"Could not read {item}: {reason}")
+            counts.append(len(table) - len(failed))
+
+    write_files({out: write}) if out else write(sys.stdout.buffer)
+    say(f"Classified {sum(counts)} items" + (f"; wrote {out}" if out else ""))

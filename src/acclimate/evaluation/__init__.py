@@ -1,1 +1,0 @@
-"""Metrics, accuracy estimates, and which items to label."""

@@ -1,0 +1,90 @@
+"""What every backbone does: turn decoded images into vectors, and say exactly how."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from acclimate.data.images import ImageItem, decode
+from acclimate.features.encoder import Encoder
+from acclimate.model.layers import Weights
+from acclimate.model.recipe import Recipe
+from acclimate.runtime.memo import Memo
+
+# Raise this when a change to decoding alters pixels, so that cached features are made again.
+DECODER_VERSION = 2
+
+
+class Backbone(ABC):
+    recipe: Recipe
+    cached = True
+    from_scratch = False  # whether it has no pretrained weights, and so must be trained
+    codebook: np.ndarray | None = None
+
+    @abstractmethod
+    def encoder(self, device: str, n_images: int) -> AbstractContextManager[Encoder]:
+        """Load what is needed. Not called when the cache holds every image."""
+
+    def read(self, item: ImageItem) -> Image.Image:
+        return self.fit_size(decode(item, at_least=self.recipe.size))
+
+    def fit_size(self, image: Image.Image) -> Image.Image:
+        """The whole image, with no crop, at the backbone's input size."""
+        return image.resize((self.recipe.size, self.recipe.size), Image.Resampling.BICUBIC)
+
+    def cache_key(self) -> str:
+        facts: dict[str, Any] = asdict(self.recipe) | {"name": None, "decoder": DECODER_VERSION}
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+    @property
+    def must_learn(self) -> bool:
+        """Whether it has yet to see all the images, to learn a codebook."""
+        return False
+
+    def use_codebook(self, codebook: np.ndarray | None) -> None:  # noqa: B027
+        """Take a stored codebook, if this backbone needs one."""
+
+    def learn(self, vectors: Sequence[np.ndarray], seed: int) -> None:  # noqa: B027
+        """Learn a codebook from the encoder's output, if this backbone needs one and has none."""
+
+    def rows(self, vectors: Sequence[np.ndarray]) -> np.ndarray:
+        """The encoder's output as one feature row per image."""
+        return np.stack(vectors)
+
+
+class Network(Backbone):
+    """A backbone whose weights can be trained. Once loaded on a device, it stays there."""
+
+    architecture: str  # how a model file stores its trained weights
+    thread_safe = True
+    exact_on_cpu = False  # whether the precision auto is float32 on every processor
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe, self._loaded = recipe, Memo()
+
+    @abstractmethod
+    def trainable(self) -> Any:
+        """A torch module of its own, from normalised pixels to features."""
+
+    def weights_of(self, module: Any) -> Weights:
+        """`module` came from `trainable`."""
+        tensors = {name: tensor.detach().cpu().numpy().copy() for name, tensor in module.state_dict().items()}
+        return Weights(self.architecture, "", list(tensors), list(tensors.values()))
+
+    def encoder(self, device: str, n_images: int) -> AbstractContextManager[Encoder]:
+        return self._loaded.get(device, lambda: self._load(device)).running(n_images)
+
+    def _load(self, device: str) -> Any:
+        from acclimate.features import hardware
+        from acclimate.features.network import LoadedNetwork
+
+        place, precision = hardware.choose(device, self.recipe.precision)
+        if self.exact_on_cpu and (place.type, self.recipe.precision) == ("cpu", "auto"):
+            precision = "float32"
+        return LoadedNetwork(self.trainable(), self.recipe, place, precision, thread_safe=self.thread_safe)

@@ -1,0 +1,91 @@
+"""Networks from the Hugging Face hub or a local folder. Describing one does not import torch."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from acclimate.errors import InputError
+from acclimate.features.base import Network
+from acclimate.features.hub import hub_file, model_files
+from acclimate.model.layers import Weights
+from acclimate.model.recipe import Recipe
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+_PREPROCESSOR = "preprocessor_config.json"
+
+
+class Tower(Network):
+    """The image half of a transformers model."""
+
+    architecture = "transformers"
+
+    def weights_of(self, module: Any) -> Weights:
+        from acclimate.features.towers import pack_tower
+
+        config, tensors = pack_tower(module)
+        return Weights(self.architecture, config, list(tensors), list(tensors.values()))
+
+
+class Pretrained(Tower):
+    """`location` is a hub id, to be taken at `commit`, or a folder."""
+
+    def __init__(self, recipe: Recipe, location: str, commit: str | None = None) -> None:
+        super().__init__(recipe)
+        self._location, self._commit = location, commit
+
+    def trainable(self) -> Any:
+        from acclimate.features.towers import load_image_tower
+
+        return load_image_tower(self._location, self._commit)
+
+
+class KnownTransformer(Pretrained):
+    """One that `lean.py` runs, and that is known to keep its accuracy in int8."""
+
+    def _load(self, device: str) -> Any:
+        from acclimate.features import hardware, lean
+        from acclimate.features.network import LoadedNetwork
+
+        place, precision = hardware.choose(device, self.recipe.precision, int8_safe=True)
+        module = lean.load_vit(*model_files(self._location, self.recipe.revision), self.recipe.size)
+        module = hardware.packed(module) if (place.type, precision) == ("cpu", "float32") else module
+        return LoadedNetwork(module, self.recipe, place, precision, thread_safe=True)
+
+
+def from_hub(repository: str, precision: str) -> Pretrained:
+    """Any hub model, at the commit already on this machine, else at its newest."""
+    path = hub_file(repository, _PREPROCESSOR)
+    return Pretrained(_read_recipe("hub", repository, path.parent.name, path, precision), repository, path.parent.name)
+
+
+def from_folder(folder: Path, precision: str) -> Pretrained:
+    """A folder written by `save_pretrained`. Its revision is a hash of its configuration and weights."""
+    weights = sorted(folder.glob("*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
+    if not (weights and (folder / "config.json").is_file() and (folder / _PREPROCESSOR).is_file()):
+        raise InputError(
+            f"The backbone folder {folder} needs config.json, {_PREPROCESSOR} and a weights file. "
+            "Write it with save_pretrained() of both the model and its image processor."
+        )
+    revision = hashlib.sha256()
+    for path in [folder / "config.json", *weights]:
+        with path.open("rb") as file:
+            revision.update(hashlib.file_digest(file, "sha256").digest())
+    location = str(folder.resolve())
+    recipe = _read_recipe("folder", location, revision.hexdigest(), folder / _PREPROCESSOR, precision)
+    return Pretrained(recipe, location)
+
+
+def _read_recipe(kind: str, name: str, revision: str, path: Path, precision: str) -> Recipe:
+    try:
+        settings: dict[str, Any] = json.loads(path.read_bytes())
+        cropped = settings.get("do_center_crop", True) and settings.get("crop_size")
+        size = cropped or settings["size"]
+        side = int(size if isinstance(size, int) else size.get("height") or size["shortest_edge"])
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} gives no input size. Use a backbone made for images.") from error
+    mean, std = settings.get("image_mean") or IMAGENET_MEAN, settings.get("image_std") or IMAGENET_STD
+    if not settings.get("do_normalize", True):
+        mean, std = (0.0,) * 3, (1.0,) * 3
+    return Recipe(kind, name, revision, side, list(mean), list(std), precision)

@@ -1,0 +1,56 @@
+"""A finished run: all that the summary and the page are made from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from acclimate.features.extraction import Features
+from acclimate.methods.task import Task
+from acclimate.model.file import StoredModel
+from acclimate.trust.assessment import Assessment
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    sources: list[Features]  # none, when a saved network was adapted
+    target: Features  # from the backbone as it was before any fine-tuning, like the sources
+    given: list[str]  # the user's label for each target item, or ""
+    task: Task
+    model: StoredModel
+    Xt: np.ndarray  # the target's rows as the model takes them
+    assessment: Assessment
+    predictions: pd.DataFrame
+    embed: Callable[[Any, str], np.ndarray]  # `Model.embed`
+
+    @cached_property
+    def ys(self) -> np.ndarray:
+        """As text, like the labels below."""
+        return self.task.class_names[self.task.ys]
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        return self.target.of_kept([str(label) for label in self.predictions["label"]])
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        return self.predictions["confidence"].to_numpy()[self.target.kept]
+
+    @cached_property
+    def unadapted(self) -> np.ndarray | None:
+        """The target rows' labels with no adaptation, if the source's classifier can read them."""
+        task, saved = self.task, self.task.resources.saved
+        if not saved and (task.Xs.shape[1] != task.Xt.shape[1] or len(np.unique(task.ys)) < 2):
+            return None
+        return task.class_names[(saved.predictor if saved else task.unadapted).scores(task.Xt).argmax(axis=1)]
+
+    def locate(self, row: int) -> tuple[Features, int]:
+        """The domain and the item of a row that is numbered through the sources and then the target."""
+        for rows in self.sources:
+            if row < len(rows.X):
+                return rows, int(rows.kept[row])
+            row -= len(rows.X)
+        return self.target, int(self.target.kept[row])

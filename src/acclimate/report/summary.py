@@ -1,0 +1,95 @@
+"""summary.json. The target's own labels are first read here, after the predictions are final."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from acclimate.data.classes import natural_order
+from acclimate.data.domain import UNKNOWN
+from acclimate.data.read import true_labels
+from acclimate.errors import some
+from acclimate.report.run import Run
+from acclimate.scores.metrics import score_labels
+from acclimate.trust import problems
+from acclimate.version import __version__
+
+_LISTED = 100
+
+
+def summarise(run: Run, notes: list[str]) -> dict[str, Any]:
+    model, sources, target, ys = run.model, run.sources, run.target, run.ys
+    predicted, assessment = run.predicted, run.assessment
+    unlabelled, estimate = target.of_kept(run.given) == "", assessment.estimate
+    everything = [*sources, target]
+    classes = [label for label in model.classes if label != UNKNOWN]
+    summary: dict[str, Any] = {
+        "acclimate_version": __version__,
+        "method": model.method,
+        "params": model.params,
+        "backbone": model.backbone and model.backbone.short_name,
+        "finetuned": model.weights is not None,
+        "sources": [rows.domain.name for rows in sources],
+        "target": target.domain.name,
+        "classes": classes,
+        "n_source": len(ys),
+        "n_target": len(target.X),
+        "n_labelled": int(np.sum(~unlabelled)),
+        "n_unknown": int(np.sum(predicted == UNKNOWN)),
+        "n_images": sum(len(rows.kept) for rows in everything if rows.domain.images),
+        "n_cached": sum(rows.n_cached for rows in everything),
+        "skipped": [
+            {"input": rows.domain.name, "id": rows.domain.ids[item], "reason": reason}
+            for rows in everything
+            for item, reason in sorted(rows.skipped.items())
+        ],
+        "source_counts": _counts(ys),
+        "predicted_counts": _counts(predicted),
+        "estimated_accuracy": {"value": estimate.value, "low": estimate.low, "high": estimate.high},
+        "estimate_basis": estimate.basis,
+        "shift": assessment.survey.shift,
+        "absent_classes": problems.absent_classes(list(map(str, classes)), predicted, run.confidence),
+        **_faults(run),
+        "notes": notes,
+    }
+
+    names = {str(label) for label in classes}
+    truth = target.of_kept(true_labels(target.domain, names))
+    scored = unlabelled & (truth != "")
+    if scored.any():
+        summary |= score_labels(truth[scored].tolist(), predicted[scored].tolist(), names)
+        if run.unadapted is not None:
+            baseline = run.unadapted[scored]
+            summary["baseline_accuracy"] = score_labels(truth[scored].tolist(), baseline.tolist(), names)["accuracy"]
+    elif any(target.domain.labels) and not any(truth):
+        kind = "subfolders" if target.domain.is_folder else "labels"
+        notes.append(f"The target's {kind} name no class of the source, so the result is not scored.")
+
+    if "unk" in summary and UNKNOWN not in model.classes:
+        notes.append("The target has classes that the source lacks, which count as errors. Try --unknown yes.")
+    if sources and (new := sorted(names - set(ys))):
+        notes.append(f"The target labels add classes that the source lacks: {some(new)}.")
+    notes += [note for rows in everything for note in rows.domain.notes]
+    return summary
+
+
+def _faults(run: Run) -> dict[str, Any]:
+    def named(row: int) -> dict[str, str]:
+        rows, item = run.locate(row)
+        return {"input": rows.domain.name, "id": rows.domain.ids[item]}
+
+    groups, suspects = problems.duplicates(run.task.Xs, run.target.X), problems.suspect_labels(run.assessment.survey)
+    return {
+        "n_duplicates": sum(len(group) - 1 for group in groups),
+        "n_leaked": sum(int(np.sum(group >= len(run.ys))) for group in groups if group[0] < len(run.ys)),
+        "duplicates": [[*map(named, group[:_LISTED])] for group in groups[:_LISTED]],
+        "n_suspect_labels": len(suspects),
+        "suspect_labels": [
+            named(row) | {"label": str(run.ys[row]), "looks_like": other} for row, other in suspects[:_LISTED]
+        ],
+    }
+
+
+def _counts(labels: np.ndarray) -> dict[str, int]:
+    counts = Counter(labels.tolist())
+    return {name: counts[name] for name in sorted(counts, key=natural_order)}

@@ -1,0 +1,41 @@
+"""Which torch device to use, and the cheapest arithmetic that it is fast at."""
+
+import torch
+
+from acclimate.errors import InputError, cause
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        return torch.device(name)
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"Cannot use the device {name!r}: {cause(error)}. Try --device auto.") from error
+
+
+def choose_precision(name: str, device: torch.device, *, int8_safe: bool) -> str:
+    if name == "int8" and device.type != "cpu":
+        raise InputError("The precision int8 runs on the CPU only. Pass --device cpu or --precision auto.")
+    if name != "auto":
+        return name
+    if device.type == "cuda":
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+    if device.type == "mps":
+        return "float16"
+    # Without the instructions, torch emulates these formats many times more slowly than float32.
+    instructions = torch.cpu.get_capabilities()
+    if instructions.get("avx512_bf16"):
+        return "bfloat16"
+    return "int8" if int8_safe and instructions.get("avx512_vnni") else "float32"
+
+
+def staged(batch: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Pinned, on the thread that read it, so that its copy to a GPU is quick and holds nothing up."""
+    return batch.pin_memory() if device.type == "cuda" else batch
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """MPS has no class of its own for this."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)

@@ -1,0 +1,1 @@
+"""Safe writes, the cache folder, and the limits on input."""
