@@ -1,3 +1,5 @@
+from typing import get_args
+
 import literal
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from scipy import optimize
 from scipy.spatial.distance import cdist
 
 import acclimate
-from acclimate.numerics.coding import PENALTIES, locality, solve_codes, update_dictionary
+from acclimate.numerics.coding import Penalty, locality, solve_codes, update_dictionary
 from acclimate.numerics.rows import domain_contrast
 
 Xs, ys, Xt, _ = shifted_blobs(per_class=8, width=12, noise=2)
@@ -16,7 +18,7 @@ Xs, Xt = literal.unit(Xs), literal.unit(Xt[:20])
 X = np.vstack([Xs, Xt])
 
 
-@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("penalty", get_args(Penalty))
 @pytest.mark.parametrize("gamma, mu", [(0, 0), (1, 0), (0, 1e3), (1, 1e5)])
 def test_no_row_by_row_pass_improves_the_codes(penalty, gamma, mu):
     B = literal.unit(X[::6] + 0.1)
@@ -27,7 +29,7 @@ def test_no_row_by_row_pass_improves_the_codes(penalty, gamma, mu):
     np.testing.assert_allclose(literal.code_pass(X, B, Z, Q, 0.05, penalty), Z, atol=1e-7)
 
 
-@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("penalty", get_args(Penalty))
 def test_row_by_row_passes_converge_to_the_same_codes(penalty):
     B, Q = literal.unit(X[::8] + 0.1), literal.coupling_matrix(X, len(Xs), 0.1, 10)
     slow = np.zeros((len(X), len(B)))

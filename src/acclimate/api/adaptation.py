@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import get_args
 
 from sklearn.base import clone
 
@@ -15,8 +16,12 @@ from acclimate.api.options import Options, called_with
 from acclimate.api.reading import read_inputs
 from acclimate.api.result import Result, check_output_folder
 from acclimate.errors import InputError, check_choice
-from acclimate.methods.base import UNKNOWN_MODES, Method, check_number
+from acclimate.methods.base import Method
 from acclimate.methods.making import make_method, set_known_params
+from acclimate.methods.parameters import (
+    SEED,
+    UnknownMode,
+)
 from acclimate.report.summary import summarise
 from acclimate.runtime.settings import Runtime
 
@@ -63,10 +68,10 @@ def adapt(options: Options) -> Result:
 
 
 def _estimator(options: Options) -> Method:
-    check_choice("unknown", options.unknown, UNKNOWN_MODES)
+    check_choice("unknown", options.unknown, get_args(UnknownMode))
     estimator = clone(options.method) if isinstance(options.method, Method) else make_method(options.method)
     if options.seed is not None:
-        check_number("seed", options.seed, 0, 2**32 - 1, whole=True)
+        SEED.check("seed", options.seed)
         estimator.set_params(random_state=options.seed)
     if options.unknown != "auto" and "unknown" in estimator.takes:
         estimator.set_params(unknown=options.unknown)

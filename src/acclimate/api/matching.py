@@ -12,7 +12,9 @@ from acclimate.api.model import Model, as_model
 from acclimate.data.read import true_labels
 from acclimate.data.tables import as_csv
 from acclimate.errors import InputError
-from acclimate.methods.base import check_number
+from acclimate.methods.parameters import (
+    COUNT,
+)
 from acclimate.report.matches import draw_matches
 from acclimate.scores.retrieval import most_similar, retrieval_scores
 from acclimate.storage.files import write_files
@@ -51,7 +53,7 @@ def match(model: Model | str | os.PathLike[str], query: Any, gallery: Any, *, to
 
     Both take any form that `adapt` does. Their labels, which need not be the model's classes, only score the ranking.
     """
-    check_number("top", top, 1, whole=True)
+    COUNT.check("top", top)
     model = as_model(model)
     asked, held = model.embed_rows(query, "target"), model.embed_rows(gallery, "source")
     if asked.X.shape[1] != held.X.shape[1]:

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.errors import InputError, cause, check_choice, some
-from acclimate.methods.base import check_number
 from acclimate.methods.making import make_method
+from acclimate.methods.parameters import (
+    Bounds,
+)
 
 SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.toml"))}
 BASELINE = "source-only"
@@ -198,7 +200,7 @@ def _swept(job: Job, sweep: tuple[str, dict[str, Any]] | None) -> list[Job]:
         if job.row.name == BASELINE and job.setting_name.count("/"):
             return [job]
         for value in values.values():
-            check_number(key, value, 0, whole=True)
+            Bounds(0, whole=True).check(key, value)
         return [replace(job, setting=replace(job.setting, **{key: v}), swept=text) for text, v in values.items()]
     if job.row.name == BASELINE:
         return [job]

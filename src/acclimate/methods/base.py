@@ -3,10 +3,9 @@
 import os
 import warnings
 from collections.abc import Collection
-from dataclasses import KW_ONLY, dataclass, fields, replace
-from numbers import Integral, Real
+from dataclasses import KW_ONLY, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,12 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from acclimate.data.domain import UNKNOWN
-from acclimate.errors import InputError, check_choice
+from acclimate.errors import InputError
+from acclimate.methods.parameters import (
+    SEED,
+    check_parameters,
+    with_parameters,
+)
 from acclimate.methods.stacking import encode_labels, not_labelled, take_rows, without_padding
 from acclimate.methods.table import METHODS, LabelUse, MethodEntry, Takes, registered_name
 from acclimate.methods.task import Task
@@ -24,16 +28,8 @@ from acclimate.model.predictor import KnownRows, Predictor
 from acclimate.runtime.devices import computing_on
 from acclimate.storage.limits import check_class_count
 
-Class = TypeVar("Class")
-UNKNOWN_MODES = ("auto", "yes", "no")
 _UNLISTED = MethodEntry("", "", "", "")
 _ROUTED = {"sample_domain": True, "allow_source": True}
-
-
-@dataclass_transform(eq_default=False)
-def with_parameters(cls: type[Class]) -> type[Class]:
-    """Make the annotated attributes a constructor that only stores them, as scikit-learn requires."""
-    return dataclass(eq=False, repr=False)(cls)
 
 
 @with_parameters
@@ -104,7 +100,9 @@ class Method(ClassifierMixin, BaseEstimator):
 
     def fit_task(self, task: Task) -> Self:
         """Fit on domains that are already apart, with whatever else the task holds. Every fit comes through here."""
-        self._check_shared_params()
+        check_parameters(self)
+        if not isinstance(self.random_state, np.random.RandomState | None):
+            SEED.check("random_state", self.random_state)
         self._check_task(task)
         if self.always_rejects:
             task = task.with_unknown_class()
@@ -231,13 +229,6 @@ class Method(ClassifierMixin, BaseEstimator):
                 "or label a few target items and use mmf, arct or hfa."
             )
 
-    def _check_shared_params(self) -> None:
-        check_choice("unknown", getattr(self, "unknown", "no"), UNKNOWN_MODES)
-        if not isinstance(self.random_state, np.random.RandomState | None):
-            check_number("random_state", self.random_state, 0, 2**32 - 1, whole=True)
-        for switch in (field.name for field in fields(self) if field.type is bool):
-            check_choice(switch, getattr(self, switch), (True, False))  # The text "no" would count as true.
-
     def _validate(self, X: Any, *, reset: bool, padded: bool) -> np.ndarray:
         if reset:
             self._columns = X.columns if isinstance(X, pd.DataFrame) and X.columns.is_unique else None
@@ -281,16 +272,6 @@ class Representation(TransformerMixin, Method):
 
     def fit_transform(self, X: Any, y: Any = None, sample_domain: Any = None) -> np.ndarray:
         return self.fit(X, y, sample_domain).transform(X, sample_domain)
-
-
-def check_number(
-    name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False, above: bool = False
-) -> None:
-    """`above` leaves out `low` itself."""
-    right_type = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    if not (right_type and low <= value <= high and value < np.inf and not (above and value == low)):
-        bounds = f"{'above' if above else 'of at least'} {low}" + (f" and at most {high}" if high < np.inf else "")
-        raise InputError(f"{name} is {value!r}; use a {'whole' if whole else 'finite'} number {bounds}.")
 
 
 def _domains(sample_domain: Any, n_rows: int, *, default: int) -> np.ndarray:

@@ -1,10 +1,12 @@
 """Ordinary classifiers, which the papers compare against."""
 
-from typing import Any
+from typing import Any, Literal
 
-from acclimate.errors import check_choice
-from acclimate.methods.base import Method, with_parameters
+from acclimate.methods.base import Method
 from acclimate.methods.classifiers import fit_head
+from acclimate.methods.parameters import (
+    with_parameters,
+)
 from acclimate.methods.preprocessing import scale_domains
 from acclimate.methods.table import LabelUse
 from acclimate.methods.task import Task
@@ -24,7 +26,7 @@ class Baseline(Method):
     preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
     """
 
-    train_on: str = "source"
+    train_on: Literal["source", "target", "both"] = "source"
     normalize: bool = False
     classifier: Any = "1nn"
     preprocess: str | None = "auto"
@@ -38,7 +40,6 @@ class Baseline(Method):
         return self.train_on == "target"
 
     def _fit(self, task: Task) -> Predictor:
-        check_choice("train_on", self.train_on, ("source", "target", "both"))
         scaled = scale_domains(task, self.preprocess, unit=False).then([UnitLength()] if self.normalize else [])
         if self.train_on == "target" or (self.train_on == "both" and not task.has_target):
             task.warn_of_unlabelled_classes()

@@ -1,13 +1,19 @@
 """Collaborative coding: CR, CNRC, TCNNR and TCLR are one objective."""
 
 from dataclasses import KW_ONLY, replace
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from acclimate.errors import InputError, check_choice
-from acclimate.methods.base import Method, check_number, with_parameters
+from acclimate.methods.base import Method
 from acclimate.methods.budget import check_budget
+from acclimate.methods.parameters import (
+    NonNegative,
+    Positive,
+    Share,
+    with_parameters,
+)
 from acclimate.methods.preprocessing import scale_domains
 from acclimate.methods.task import Task
 from acclimate.model.collaborative import CollaborativeHead, NeighbourPool
@@ -29,8 +35,8 @@ _USUAL_STEPS = 6
 @with_parameters
 class _Collaborative(Method):
     _: KW_ONLY
-    rule: str = "ratio"
-    tol: float = 1e-3
+    rule: Literal["ratio", "residual"] = "ratio"
+    tol: Positive = 1e-3
     preprocess: str | None = "auto"
     device: str = "auto"
 
@@ -48,11 +54,6 @@ class _Collaborative(Method):
         return "pixel-sketch" if self.neighbors == "pixels" else None
 
     def _fit(self, task: Task) -> Predictor:
-        check_number("alpha", self.alpha, 0)
-        check_number("beta", self.beta, 0, above=True)
-        check_number("mu", self.mu, 0, 1)
-        check_number("tol", self.tol, 0, above=True)
-        check_choice("rule", self.rule, ("ratio", "residual"))
         weights, width = self._neighbour_weights(), self._feature_width(task.Xs.shape[1])
         m, n = len(task.Xs), len(task.Xt)
         check_budget(
@@ -152,11 +153,11 @@ class TCLR(_Collaborative):
     geometrical information", 2017.
     """
 
-    mu: float = 0.375
+    mu: Share = 0.375
     weights: Any = "decreasing"
     neighbors: str | int = "features"
-    alpha: float = 3.0
-    beta: float = 0.1
+    alpha: NonNegative = 3.0
+    beta: Positive = 0.1
 
 
 @with_parameters
@@ -166,10 +167,10 @@ class TCNNR(_Collaborative):
     A reconstruction of Tang, Ye, Liu et al. (2016) from its description in the TCLR paper.
     """
 
-    mu: float = 0.375
+    mu: Share = 0.375
     neighbors: str | int = "features"
-    alpha: float = 3.0
-    beta: float = 0.1
+    alpha: NonNegative = 3.0
+    beta: Positive = 0.1
 
     _anchor_on_neighbour = True
 
@@ -178,12 +179,12 @@ class TCNNR(_Collaborative):
 class CNRC(_Collaborative):
     """`TCLR` with no neighbours (mu = 0). Waqas, Zhang and Zhang, 2013."""
 
-    alpha: float = 3.0
-    beta: float = 0.1
+    alpha: NonNegative = 3.0
+    beta: Positive = 0.1
 
 
 @with_parameters
 class CR(_Collaborative):
     """`TCLR` with no neighbours and no locality (mu = alpha = 0). Zhang, Yang and Feng, 2011."""
 
-    beta: float = 6.0
+    beta: Positive = 6.0

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
@@ -10,10 +10,16 @@ from scipy.sparse.linalg import eigsh
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from acclimate.errors import check_choice
-from acclimate.methods.base import Representation, check_number, with_parameters
+from acclimate.methods.base import Representation
 from acclimate.methods.budget import check_budget
 from acclimate.methods.classifiers import fit_head
+from acclimate.methods.parameters import (
+    Bounds,
+    Count,
+    NonNegative,
+    Positive,
+    with_parameters,
+)
 from acclimate.methods.preprocessing import Scaled, scale_domains
 from acclimate.methods.subspace.projections import joint_pca
 from acclimate.methods.task import Task
@@ -21,7 +27,7 @@ from acclimate.model.dictionary import DictionaryCoder
 from acclimate.model.parts import Step
 from acclimate.model.predictor import Predictor
 from acclimate.model.steps import LinearMap, UnitLength
-from acclimate.numerics.coding import PENALTIES, Coupling, locality, penalty_cost, solve_codes, update_dictionary
+from acclimate.numerics.coding import Coupling, Penalty, locality, penalty_cost, solve_codes, update_dictionary
 from acclimate.numerics.neighbours import nearest_others, neighbour_graph
 from acclimate.numerics.rows import content_order, domain_contrast, squared_lengths, unit_rows
 
@@ -29,10 +35,10 @@ from acclimate.numerics.rows import content_order, domain_contrast, squared_leng
 @with_parameters
 class _Dictionary(Representation):
     _: KW_ONLY
-    n_atoms: int = 128
-    variance: float | None = 0.98
-    max_iter: int = 10
-    tol: float = 3e-3
+    n_atoms: Count = 128
+    variance: Annotated[float, Bounds(0, 1, above=True)] | None = 0.98
+    max_iter: Count = 10
+    tol: Positive = 3e-3
     classifier: Any = "logistic"
     preprocess: str | None = "auto"
 
@@ -45,7 +51,6 @@ class _Dictionary(Representation):
     mu = 0.0
 
     def _fit(self, task: Task) -> Predictor:
-        self._check_params()
         n = len(task.Xs) + len(task.Xt)
         operations = 2.0 * n * n * task.Xs.shape[1]
         check_budget(f"{self.name} on {n:,} rows", operations=operations, alternative="auto, tca or sa")
@@ -111,17 +116,6 @@ class _Dictionary(Representation):
         # The mean is not subtracted: on pixels it carries much of what the atoms should model.
         return scaled.then([LinearMap(joint_pca(scaled, self.variance)[1]), UnitLength()])
 
-    def _check_params(self) -> None:
-        check_choice("penalty", self.penalty, PENALTIES)
-        for name in ("n_atoms", "n_neighbors", "max_iter"):
-            check_number(name, getattr(self, name), 1, whole=True)
-        for name in ("lam", "sigma", "tol"):
-            check_number(name, getattr(self, name), 0, above=True)
-        for name in ("gamma", "mu"):
-            check_number(name, getattr(self, name), 0)
-        if self.variance is not None:
-            check_number("variance", self.variance, 0, 1, above=True)
-
 
 @with_parameters
 class LMLLC(_Dictionary):
@@ -159,55 +153,55 @@ class LMLLC(_Dictionary):
     Meng, Shen, Li and Hu, on transfer locality-constrained linear coding.
     """
 
-    penalty: str = "local-l1"
-    lam: float = 0.01
-    sigma: float = 1.0
-    gamma: float = 1.0
-    n_neighbors: int = 5
-    mu: float = 1e5
+    penalty: Penalty = "local-l1"
+    lam: Positive = 0.01
+    sigma: Positive = 1.0
+    gamma: NonNegative = 1.0
+    n_neighbors: Count = 5
+    mu: NonNegative = 1e5
 
 
 @with_parameters
 class LapLLC(_Dictionary):
     """`LMLLC` without the mean discrepancy (mu = 0)."""
 
-    penalty: str = "local-l1"
-    lam: float = 0.01
-    sigma: float = 1.0
-    gamma: float = 1.0
-    n_neighbors: int = 5
+    penalty: Penalty = "local-l1"
+    lam: Positive = 0.01
+    sigma: Positive = 1.0
+    gamma: NonNegative = 1.0
+    n_neighbors: Count = 5
 
 
 @with_parameters
 class LLC(_Dictionary):
     """`LMLLC` with neither graph nor mean discrepancy, and the penalty of Wang et al., 2010."""
 
-    penalty: str = "local-l2"
-    lam: float = 0.01
-    sigma: float = 1.0
+    penalty: Penalty = "local-l2"
+    lam: Positive = 0.01
+    sigma: Positive = 1.0
 
 
 @with_parameters
 class TSC(_Dictionary):
     """Transfer sparse coding: `LMLLC` with the plain L1 penalty. Long et al., 2013."""
 
-    lam: float = 0.1
-    gamma: float = 1.0
-    n_neighbors: int = 5
-    mu: float = 1e5
+    lam: Positive = 0.1
+    gamma: NonNegative = 1.0
+    n_neighbors: Count = 5
+    mu: NonNegative = 1e5
 
 
 @with_parameters
 class GraphSC(_Dictionary):
     """`TSC` without the mean discrepancy. Zheng et al., 2011."""
 
-    lam: float = 0.1
-    gamma: float = 1.0
-    n_neighbors: int = 5
+    lam: Positive = 0.1
+    gamma: NonNegative = 1.0
+    n_neighbors: Count = 5
 
 
 @with_parameters
 class SC(_Dictionary):
     """Sparse coding: `TSC` with neither graph nor mean discrepancy. Lee, Battle, Raina and Ng, 2007."""
 
-    lam: float = 0.1
+    lam: Positive = 0.1

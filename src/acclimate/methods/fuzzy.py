@@ -1,15 +1,23 @@
 """Fuzzy open-set domain adaptation."""
 
 import warnings
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from acclimate.errors import InputError, check_choice
-from acclimate.methods.base import Representation, check_number, with_parameters
+from acclimate.errors import InputError
+from acclimate.methods.base import Representation
 from acclimate.methods.classifiers import logistic_head, svm_cost, svm_head
+from acclimate.methods.parameters import (
+    Bounds,
+    Positive,
+    Share,
+    UnknownMode,
+    Whole,
+    with_parameters,
+)
 from acclimate.methods.preprocessing import scale_domains
 from acclimate.methods.task import Task
 from acclimate.model.parts import Head, Step, run_steps
@@ -65,16 +73,16 @@ class FDA(Representation):
     Liu and Wang, "Fuzzy domain adaptation for open set image classification" (title translated).
     """
 
-    unknown: str = "auto"
-    unknown_share: float | None = None
+    unknown: UnknownMode = "auto"
+    unknown_share: Share | None = None
     beta: float = np.inf
-    n_neighbors: int = 0
-    fuzzifier: float = 2.0
-    alpha: float = 0.01
-    prior: str = "identity"
-    classifier: str = "svm"
-    C: float | None = None
-    max_iter: int = 10
+    n_neighbors: Whole = 0
+    fuzzifier: Annotated[float, Bounds(1, above=True)] = 2.0
+    alpha: Positive = 0.01
+    prior: Literal["identity", "zero"] = "identity"
+    classifier: Literal["svm", "logistic"] = "svm"
+    C: Positive | None = None
+    max_iter: Whole = 10
     preprocess: str | None = "auto"
 
     def memberships(self, X: Any) -> np.ndarray:
@@ -157,18 +165,9 @@ class FDA(Representation):
         )
 
     def _check_params(self, finding: bool) -> None:
-        check_number("fuzzifier", self.fuzzifier, 1, above=True)
-        check_number("n_neighbors", self.n_neighbors, 0, whole=True)
-        check_number("max_iter", self.max_iter, 0, whole=True)
-        check_choice("classifier", self.classifier, ("svm", "logistic"))
-        check_choice("prior", self.prior, ("identity", "zero"))
-        check_number("alpha", self.alpha, 0, above=True)
-        for name, unset in (("beta", np.inf), ("C", None)):
-            if getattr(self, name) != unset:
-                check_number(name, getattr(self, name), 0, above=True)
-        if self.unknown_share is not None:
-            check_number("unknown_share", self.unknown_share, 0, 1)
-            if not finding:
-                raise InputError("unknown_share needs unknown=yes and a source with no class named unknown.")
+        if self.beta != np.inf:
+            Bounds(0, above=True).check("beta", self.beta)
+        if self.unknown_share is not None and not finding:
+            raise InputError("unknown_share needs unknown=yes and a source with no class named unknown.")
         if finding and self.beta < np.inf:
             raise InputError("beta has no effect when unknowns are found without examples. Use unknown_share.")

@@ -1,10 +1,15 @@
 """The baseline: no adaptation."""
 
+from typing import Literal
+
 import numpy as np
 
-from acclimate.errors import check_choice
-from acclimate.methods.base import Method, check_number, with_parameters
+from acclimate.methods.base import Method
 from acclimate.methods.classifiers import logistic_predictor
+from acclimate.methods.parameters import (
+    Positive,
+    with_parameters,
+)
 from acclimate.methods.table import LabelUse
 from acclimate.methods.task import Task
 from acclimate.model.predictor import Predictor
@@ -23,18 +28,15 @@ class SourceOnly(Method):
         class; "alone" leaves the source out.
     """
 
-    C: float = 0.1
-    preprocess: str | None = "auto"
-    labels: str = "none"
+    C: Positive = 0.1
+    preprocess: Literal["auto", None] = "auto"
+    labels: Literal["none", "pooled", "alone"] = "none"
 
     @property
     def label_use(self) -> LabelUse:
         return "no" if self.labels == "none" else "required"
 
     def _fit(self, task: Task) -> Predictor:
-        check_number("C", self.C, 0, above=True)
-        check_choice("preprocess", self.preprocess, ("auto", None))
-        check_choice("labels", self.labels, ("none", "pooled", "alone"))
         X, y = task.training_set(task.Xs, task.Xt)
         weights = np.ones(len(y))
         weights[len(task.ys) :] = max(1, len(task.ys) / max(len(task.labelled), task.n_classes))

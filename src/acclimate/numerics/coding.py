@@ -8,7 +8,7 @@ where P is sum w |z| for the L1 penalties, or sum (w z)^2 with each code summing
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +16,7 @@ from scipy import sparse
 from acclimate.numerics.conjugate import conjugate_gradients, inner
 from acclimate.numerics.rows import squared_distances
 
-PENALTIES = ("l1", "local-l1", "local-l2")
+Penalty = Literal["l1", "local-l1", "local-l2"]
 _LARGEST_EXPONENT = 12.0
 _MOST_STEPS = 2000
 _MOST_NEWTON_STEPS = 50

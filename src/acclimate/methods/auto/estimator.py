@@ -2,17 +2,24 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
-from acclimate.errors import check_choice
 from acclimate.methods import space
 from acclimate.methods.auto import anchors
 from acclimate.methods.auto.diagnosis import LEAST_ROWS_A_CLASS, MANY_CLASSES, Kind, classes_in_effect, diagnose
 from acclimate.methods.auto.passes import Outcome, Pass, estimated_shift, renamed, self_train
 from acclimate.methods.auto.sources import useless_sources
 from acclimate.methods.auto.unknowns import Unknowns, find_unknowns
-from acclimate.methods.base import Representation, check_number, with_parameters
+from acclimate.methods.base import Representation
+from acclimate.methods.parameters import (
+    Count,
+    NonNegative,
+    Share,
+    UnknownMode,
+    with_parameters,
+)
 from acclimate.methods.space import Graph, Rows
 from acclimate.methods.table import Takes
 from acclimate.methods.task import Task
@@ -65,18 +72,18 @@ class AutoAdapt(Representation):
     findings_ : what it found and did, in sentences.
     """
 
-    unknown: str = "auto"
-    mix: str = "auto"
-    n_components: int = 128
-    n_neighbors: int = 10
-    shrinkage: float = 0.25
-    balance: float = 0.8
-    smoothing: float = 0.7
-    max_iter: int = 10
+    unknown: UnknownMode = "auto"
+    mix: Literal["auto", "even", "uneven"] = "auto"
+    n_components: Count = 128
+    n_neighbors: Count = 10
+    shrinkage: NonNegative = 0.25
+    balance: Share = 0.8
+    smoothing: Share = 0.7
+    max_iter: Count = 10
     agreement: bool = True
     refine: bool = True
     use_names: bool = True
-    preprocess: str | None = "auto"
+    preprocess: Literal["auto", None] = "auto"
     device: str = "auto"
 
     @property
@@ -84,7 +91,6 @@ class AutoAdapt(Representation):
         return {*super().takes} - (set() if self.use_names else {"names"})
 
     def _fit(self, task: Task) -> Predictor:
-        self._check_params()
         self.findings_: list[str] = []
         task = self._with_useful_sources(self._with_sampled_target(task))
         steps, Xs, Xt = space.reduce(task, max(self.n_components, task.n_classes), scale=self.preprocess is not None)
@@ -211,12 +217,3 @@ class AutoAdapt(Representation):
             f"The class names alone get {accuracy:.0%} of the source right, so they were {'' if helps else 'not '}used."
         )
         return _NAME_WEIGHT * logits if helps else 0.0
-
-    def _check_params(self) -> None:
-        for name in ("n_components", "n_neighbors", "max_iter"):
-            check_number(name, getattr(self, name), 1, whole=True)
-        for name in ("balance", "smoothing"):
-            check_number(name, getattr(self, name), 0, 1)
-        check_number("shrinkage", self.shrinkage, 0)
-        check_choice("mix", self.mix, ("auto", "even", "uneven"))
-        check_choice("preprocess", self.preprocess, ("auto", None))

@@ -1,10 +1,16 @@
 """The scikit-learn side of the deep methods."""
 
 from dataclasses import KW_ONLY, replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
-from acclimate.errors import check_choice
-from acclimate.methods.base import Representation, check_number, with_parameters
+from acclimate.methods.base import Representation
+from acclimate.methods.parameters import (
+    Count,
+    Positive,
+    TwoOrMore,
+    Whole,
+    with_parameters,
+)
 from acclimate.methods.task import Task
 from acclimate.model.file import StoredModel
 from acclimate.model.predictor import Predictor
@@ -33,16 +39,16 @@ class DeepMethod(Representation):
     history_ : records of each stage's mean losses as training went on.
     """
 
-    plan: ClassVar[str]
+    plan: ClassVar[str]  # module:class of its `Plan`, which is loaded late because it needs torch
 
     _: KW_ONLY
-    steps: int | None = None
-    batch_size: int | None = None
-    learning_rate: float = 0.02
-    width: int | None = None
-    per_class: int = 0
+    steps: TwoOrMore | None = None
+    batch_size: TwoOrMore | None = None
+    learning_rate: Positive = 0.02
+    width: Count | None = None
+    per_class: Whole = 0
     augment: bool = True
-    preprocess: str | None = "auto"
+    preprocess: Literal["auto", None] = "auto"
     device: str = "auto"
 
     def stored(self) -> StoredModel:
@@ -51,21 +57,7 @@ class DeepMethod(Representation):
     def _fit(self, task: Task) -> Predictor:
         from acclimate.methods.deep.fitting import train_network
 
-        self._check_params()
         trained = train_network(self, task, self._device)
         self.history_, self.weights_, self.source_weights_ = trained.history, trained.weights, trained.source_weights
         self._widths, self.n_features_in_ = (trained.n_features, trained.n_features), trained.n_features
         return trained.predictor
-
-    def _check_params(self) -> None:
-        params = self.get_params(deep=False)
-        least = {"steps": 2, "batch_size": 2, "width": 1, "per_class": 0}
-        least |= dict.fromkeys(("n_neighbors", "diffusion_steps", "encoder_steps", "n_directions"), 1)
-        for name, low in least.items():
-            if params.get(name) is not None:
-                check_number(name, params[name], low, whole=True)
-        for name in params.keys() & {"learning_rate", "temperature", "sharpness"}:
-            check_number(name, params[name], 0, above=True)
-        for name in params.keys() & {"weight", "beta", "gamma", "between"}:
-            check_number(name, params[name], 0)
-        check_choice("preprocess", self.preprocess, ("auto", None))

@@ -1,15 +1,22 @@
 """The deep methods' parameters. Their modules and losses are in `plans`, and `DeepMethod` has the shared parameters."""
 
-from acclimate.errors import check_choice
-from acclimate.methods.base import check_number, with_parameters
+from typing import Literal
+
 from acclimate.methods.deep.base import DeepMethod
+from acclimate.methods.parameters import (
+    Count,
+    NonNegative,
+    Positive,
+    Share,
+    with_parameters,
+)
 
 
 @with_parameters
 class DeepSourceOnly(DeepMethod):
     """The deep methods' network trained on the source alone: their baseline."""
 
-    plan = "source"
+    plan = ".plans.base:Plan"
 
 
 @with_parameters
@@ -29,57 +36,53 @@ class TwoStream(DeepMethod):
     learning_rate : of the streams and the classifier; the warm-up and the discriminator get five times as much.
     """
 
-    plan = "two-stream"
+    plan = ".plans.streams:TwoStream"
 
-    gamma: float = 1.0
+    gamma: NonNegative = 1.0
     source_geometry: bool = True
     target_geometry: bool = True
     consistency: bool = True
-    between: float = 1.0
-    kernel: str = "manifold"
-    n_neighbors: int = 10
-    diffusion_steps: int = 8
-    sharpness: float = 10.0
-    learning_rate: float = 2e-4
-
-    def _check_params(self) -> None:
-        super()._check_params()
-        check_choice("kernel", self.kernel, ("manifold", "plain"))
+    between: NonNegative = 1.0
+    kernel: Literal["manifold", "plain"] = "manifold"
+    n_neighbors: Count = 10
+    diffusion_steps: Count = 8
+    sharpness: Positive = 10.0
+    learning_rate: Positive = 2e-4
 
 
 @with_parameters
 class ADDA(DeepMethod):
     """The source's encoder and the classifier are frozen, and a copy learns to fool a discriminator on the target."""
 
-    plan = "adda"
+    plan = ".plans.streams:ADDA"
 
-    learning_rate: float = 2e-4
+    learning_rate: Positive = 2e-4
 
 
 @with_parameters
 class HAND(ADDA):
     """ADDA, plus a decoder whose target reconstructions must pass as the source's. A reconstruction of the method."""
 
-    plan = "hand"
+    plan = ".plans.streams:HAND"
 
 
 @with_parameters
 class DAN(DeepMethod):
     """Adds `weight` times the squared MMD between the domains' features, under five Gaussian kernels."""
 
-    plan = "dan"
+    plan = ".plans.one_encoder:DAN"
 
-    weight: float = 1.0
+    weight: NonNegative = 1.0
 
 
 @with_parameters
 class WMMD(DeepMethod):
     """DAN with the source reweighted to the target's guessed class shares, plus `beta` times a pseudo-label loss."""
 
-    plan = "wmmd"
+    plan = ".plans.one_encoder:WMMD"
 
-    weight: float = 0.3
-    beta: float = 0.1
+    weight: NonNegative = 0.3
+    beta: NonNegative = 0.1
     reweight: bool = True
 
 
@@ -87,25 +90,25 @@ class WMMD(DeepMethod):
 class DeepCORAL(DeepMethod):
     """Adds `weight` times the squared distance between the domains' feature covariances."""
 
-    plan = "deep-coral"
+    plan = ".plans.one_encoder:DeepCORAL"
 
-    weight: float = 30.0
+    weight: NonNegative = 30.0
 
 
 @with_parameters
 class DANN(DeepMethod):
     """Adds `weight` times a domain discriminator's loss, whose gradient reaches the encoder reversed."""
 
-    plan = "dann"
+    plan = ".plans.one_encoder:DANN"
 
-    weight: float = 1.0
+    weight: NonNegative = 1.0
 
 
 @with_parameters
 class CDAN(DANN):
     """DANN whose discriminator sees features times class probabilities. `entropy` favours sure items (CDAN+E)."""
 
-    plan = "cdan"
+    plan = ".plans.one_encoder:CDAN"
 
     entropy: bool = False
 
@@ -114,10 +117,10 @@ class CDAN(DANN):
 class MCC(DeepMethod):
     """Adds `weight` times the confusion between classes on the target, from logits divided by `temperature`."""
 
-    plan = "mcc"
+    plan = ".plans.one_encoder:MCC"
 
-    weight: float = 1.0
-    temperature: float = 2.5
+    weight: NonNegative = 1.0
+    temperature: Positive = 2.5
 
 
 @with_parameters
@@ -127,34 +130,30 @@ class MCD(DeepMethod):
     Their discrepancy counts `weight` times the number of classes.
     """
 
-    plan = "mcd"
+    plan = ".plans.committee:MCD"
 
-    weight: float = 0.2
-    encoder_steps: int = 4
-    learning_rate: float = 5e-4
+    weight: NonNegative = 0.2
+    encoder_steps: Count = 4
+    learning_rate: Positive = 5e-4
 
 
 @with_parameters
 class SWD(MCD):
     """MCD with disagreement measured by the sliced Wasserstein distance along `n_directions` random directions."""
 
-    plan = "swd"
+    plan = ".plans.committee:SWD"
 
-    weight: float = 0.5
-    n_directions: int = 128
+    weight: NonNegative = 0.5
+    n_directions: Count = 128
 
 
 @with_parameters
 class DSNE(DeepMethod):
     """d-SNE: labelled target items move nearer to their own class than to any other. `weight` is that loss's share."""
 
-    plan = "dsne"
+    plan = ".plans.one_encoder:DSNE"
 
-    weight: float = 0.1
-
-    def _check_params(self) -> None:
-        super()._check_params()
-        check_number("weight", self.weight, 0, 1)
+    weight: Share = 0.1
 
 
 @with_parameters
@@ -168,7 +167,7 @@ class SHOT(DeepMethod):
     beta : the weight of the loss on pseudo-labels, which come from class centroids.
     """
 
-    plan = "shot"
+    plan = ".plans.shot:SHOT"
 
-    beta: float = 0.3
-    learning_rate: float = 0.01
+    beta: NonNegative = 0.3
+    learning_rate: Positive = 0.01

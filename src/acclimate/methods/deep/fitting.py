@@ -6,6 +6,7 @@ import json
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,6 @@ from acclimate.methods.deep.checkpoints import Checkpoints
 from acclimate.methods.deep.conversion import Scaling, as_classifier, as_head, as_layers, as_steps
 from acclimate.methods.deep.loop import Stage, seeded, train
 from acclimate.methods.deep.networks import Trunk
-from acclimate.methods.deep.plans import PLANS
 from acclimate.methods.deep.plans.base import Plan, Setup
 from acclimate.methods.deep.stores import GreyStore, ImageStore, Store
 from acclimate.methods.task import Resources, Task
@@ -98,7 +98,7 @@ def _from_source(attempt: _Attempt, task: Task) -> Trained:
     run = _Run(attempt, rows, np.concatenate([first, len(Xs) + second]), domains, scaling)
     with seeded(run.seed, run.loader.device):
         setup = run.setup(task.n_classes, Xt)
-        plan = PLANS[method.plan](method, setup)
+        plan = _plan(method, setup)
         history = run.train(plan, plan.stages() if task.has_target else [plan.on_source("training", setup.steps)])
     if not task.has_target:
         plan.for_target().load_state_dict(plan.encoder.state_dict())
@@ -118,7 +118,7 @@ def _from_saved(attempt: _Attempt, saved: StoredModel, Xt: np.ndarray) -> Traine
     rows = run_steps(scaling, Xt).astype(np.float32)
     run = _Run(attempt, rows, order, {"target": Items(np.arange(len(Xt)))}, scaling, saved.digest())
     with seeded(run.seed, run.loader.device):
-        plan: Any = PLANS[method.plan](method, run.setup(len(saved.classes), Xt))
+        plan: Any = _plan(method, run.setup(len(saved.classes), Xt))
         plan.start_from(as_layers(before.target_steps[n_fixed:]), as_classifier(before.head))
         history = run.train(plan, [plan.adaptation()])
     run.check_target(plan, lambda sample: before.scores(Xt[sample]).argmax(axis=1))
@@ -208,6 +208,11 @@ class _Run:
         for array in (self.rows, *(array for array in arrays if array is not None)):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:32]
+
+
+def _plan(method: Any, setup: Setup) -> Plan:
+    module, name = method.plan.split(":")
+    return getattr(import_module(module, __package__), name)(method, setup)
 
 
 def _ordered(X: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -3,9 +3,13 @@
 import numpy as np
 from scipy.linalg import block_diag
 
-from acclimate.methods.base import check_number, with_parameters
 from acclimate.methods.classifiers import SVM_SHARPNESS, kernel_svm
 from acclimate.methods.fewshot.base import FewShotMethod
+from acclimate.methods.parameters import (
+    NonNegative,
+    Positive,
+    with_parameters,
+)
 from acclimate.methods.task import Task
 from acclimate.model.heads import LinearHead
 from acclimate.model.predictor import Predictor
@@ -31,16 +35,12 @@ class HFA(FewShotMethod):
     Duan, Xu and Tsang, "Learning with augmented features for heterogeneous domain adaptation", 2012.
     """
 
-    lam: float = 100.0
-    C: float = 1.0
+    lam: NonNegative = 100.0
+    C: Positive = 1.0
 
-    @property
-    def mixed_widths(self) -> bool:
-        return True
+    mixed_widths = True
 
     def _fit(self, task: Task) -> Predictor:
-        check_number("lam", self.lam, 0)
-        check_number("C", self.C, 0, above=True)
         scaled = self._scale(task)
         pairs = self._pairs(task, scaled)
         real = np.isin(pairs.ya, task.ys)  # Stand-ins are of no use to an SVM.

@@ -7,8 +7,12 @@ from typing import ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
-from acclimate.methods.base import Method, check_number, with_parameters
+from acclimate.methods.base import Method
 from acclimate.methods.budget import check_budget
+from acclimate.methods.parameters import (
+    Count,
+    with_parameters,
+)
 from acclimate.methods.preprocessing import Scaled, scale_domains
 from acclimate.methods.task import Task
 from acclimate.numerics.rows import content_order, ranks_in_class
@@ -45,7 +49,7 @@ class FewShotMethod(Method):
     """
 
     _: KW_ONLY
-    n_per_class: int = 20
+    n_per_class: Count = 20
     preprocess: str | None = "auto"
 
     _most_rows: ClassVar[int] = 2000  # from each domain
@@ -54,7 +58,6 @@ class FewShotMethod(Method):
         return scale_domains(task, "root" if self.preprocess == "auto" else self.preprocess, unit=True)
 
     def _pairs(self, task: Task, scaled: Scaled, eligible: np.ndarray | None = None) -> Pairs:
-        check_number("n_per_class", self.n_per_class, 1, whole=True)
         task.warn_of_unlabelled_classes()
         random = check_random_state(self.random_state)
         pool = np.arange(len(task.ys)) if eligible is None else np.flatnonzero(eligible)

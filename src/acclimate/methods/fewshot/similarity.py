@@ -2,14 +2,20 @@
 
 import warnings
 from dataclasses import KW_ONLY
+from typing import Annotated, Literal
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from acclimate.errors import InputError, check_choice
-from acclimate.methods.base import check_number, with_parameters
+from acclimate.errors import InputError
 from acclimate.methods.budget import check_budget
 from acclimate.methods.fewshot.base import FewShotMethod, Pairs
+from acclimate.methods.parameters import (
+    Bounds,
+    Count,
+    Positive,
+    with_parameters,
+)
 from acclimate.methods.preprocessing import Scaled
 from acclimate.methods.task import Task
 from acclimate.model.heads import MostSimilarHead
@@ -26,27 +32,21 @@ _SHARPNESS = 10.0  # logits across the gap between the two bounds
 @with_parameters
 class _CrossDomainSimilarity(FewShotMethod):
     _: KW_ONLY
-    shared: bool | str = "auto"
-    lam: float = 1000.0
-    sigma: float = 1.0
-    tol: float = 0.01
-    max_iter: int = 500
+    shared: Literal["auto", True, False] = "auto"
+    lam: Positive = 1000.0
+    sigma: Positive = 1.0
+    tol: Positive = 0.01
+    max_iter: Count = 500
 
-    @property
-    def mixed_widths(self) -> bool:
-        return True
+    mixed_widths = True
 
     def _is_shared(self, task: Task) -> bool:
-        check_choice("shared", self.shared, ("auto", True, False))
         same_width = task.Xs.shape[1] == task.Xt.shape[1]
         if self.shared is True and not same_width:
             raise InputError("shared is True, but the source and the target have different widths. Use auto.")
         return same_width and bool(self.shared)
 
     def _learn(self, task: Task, scaled: Scaled, pairs: Pairs, shared: bool) -> Predictor:
-        for name in ("lam", "sigma", "tol"):
-            check_number(name, getattr(self, name), 0, above=True)
-        check_number("max_iter", self.max_iter, 1, whole=True)
         A, B, gamma = pairs.A, pairs.B, 0.5 / self.sigma**2
         KA, KB = gaussian_kernel(A, A, gamma), gaussian_kernel(B, B, gamma)
         F0 = gaussian_kernel(A, B, gamma) if shared else np.zeros((len(A), len(B)))
@@ -131,17 +131,13 @@ class MMF(_CrossDomainSimilarity):
     criterion and transfer learning", 2016.
     """
 
-    n_components: int = 300
-    criterion: str = "inner-product"
-    k_within: int = 5
-    k_between: int = 20
-    outlier_share: float = 0.2
+    n_components: Count = 300
+    criterion: Literal["inner-product", "euclidean"] = "inner-product"
+    k_within: Count = 5
+    k_between: Count = 20
+    outlier_share: Annotated[float, Bounds(0, 0.99)] = 0.2
 
     def _fit(self, task: Task) -> Predictor:
-        for name in ("n_components", "k_within", "k_between"):
-            check_number(name, getattr(self, name), 1, whole=True)
-        check_number("outlier_share", self.outlier_share, 0, 0.99)
-        check_choice("criterion", self.criterion, ("inner-product", "euclidean"))
         n, width = task.Xs.shape
         check_budget(f"mmf on {n:,} source rows", operations=2.0 * n * n * width, alternative="arct")
         scaled, shared = self._scale(task), self._is_shared(task)

@@ -5,9 +5,14 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from acclimate.methods.base import check_number, with_parameters
 from acclimate.methods.classifiers import fit_head
 from acclimate.methods.fewshot.base import FewShotMethod
+from acclimate.methods.parameters import (
+    Count,
+    NonNegative,
+    Positive,
+    with_parameters,
+)
 from acclimate.methods.task import Task
 from acclimate.model.parts import Step
 from acclimate.model.predictor import Predictor
@@ -36,16 +41,13 @@ class Symm(FewShotMethod):
     Saenko, Kulis, Fritz and Darrell, "Adapting visual category models to new domains", 2010.
     """
 
-    gamma: float = 100.0
-    sigma: float = 1.0
-    max_iter: int = 200
+    gamma: NonNegative = 100.0
+    sigma: Positive = 1.0
+    max_iter: Count = 200
 
     _most_rows = 800
 
     def _fit(self, task: Task) -> Predictor:
-        check_number("gamma", self.gamma, 0)
-        check_number("sigma", self.sigma, 0, above=True)
-        check_number("max_iter", self.max_iter, 1, whole=True)
         scaled = self._scale(task)
         pairs = self._pairs(task, scaled)
         rows, width = np.vstack([pairs.A, pairs.B]), 0.5 / self.sigma**2

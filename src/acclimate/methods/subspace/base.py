@@ -3,8 +3,11 @@
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
-from acclimate.methods.base import Representation, with_parameters
+from acclimate.methods.base import Representation
 from acclimate.methods.classifiers import fit_head
+from acclimate.methods.parameters import (
+    with_parameters,
+)
 from acclimate.methods.preprocessing import Scaled, scale_domains
 from acclimate.methods.task import Task
 from acclimate.model.parts import Step, run_steps

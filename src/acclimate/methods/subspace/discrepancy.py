@@ -1,14 +1,19 @@
 """Methods that remove differences between the domains' means and class means: TCA, JDA, BDA and JGSA."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import linalg
 
-from acclimate.errors import check_choice
-from acclimate.methods.base import check_number, with_parameters
 from acclimate.methods.budget import check_budget
+from acclimate.methods.parameters import (
+    Count,
+    NonNegative,
+    Positive,
+    Share,
+    with_parameters,
+)
 from acclimate.methods.preprocessing import Scaled
 from acclimate.methods.subspace.base import Maps, SubspaceMethod
 from acclimate.methods.task import Task
@@ -19,17 +24,14 @@ from acclimate.numerics.eigen import principal_axes, spectrum
 from acclimate.numerics.neighbours import nearest
 from acclimate.numerics.rows import class_means, column_means, mean_squared_distance, quick_type, scatter, unit_rows
 
+Kernel = Literal["linear", "primal", "rbf"]
+
 
 class _Relabelling(SubspaceMethod):
     n_components: int
     lam: float
-    max_iter: int = 1
+    max_iter: Count = 1
     _unit_input = True
-
-    def _check_params(self) -> None:
-        check_number("n_components", self.n_components, 1, whole=True)
-        check_number("max_iter", self.max_iter, 1, whole=True)
-        check_number("lam", self.lam, 0, above=True)
 
     def _rounds(self, task: Task, scaled: Scaled, solve: Callable[[Any], Maps], guesses: np.ndarray | None) -> Maps:
         """Solve, relabel the target by 1-NN, and repeat until the labels stay the same."""
@@ -61,8 +63,6 @@ class _TransferComponents(_Relabelling):
         return n_classes, 1.0
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
-        self._check_params()
-        check_choice("kernel", self.kernel, ("linear", "primal", "rbf"))
         kernel: list[Step] = []
         if self.kernel == "rbf":
             X = np.vstack([scaled.Xs, scaled.Xt])
@@ -115,9 +115,9 @@ class TCA(_TransferComponents):
     Pan, Tsang, Kwok and Yang, "Domain adaptation via transfer component analysis", 2011.
     """
 
-    n_components: int = 30
-    lam: float = 1.0
-    kernel: str = "linear"
+    n_components: Count = 30
+    lam: Positive = 1.0
+    kernel: Kernel = "linear"
 
 
 @with_parameters
@@ -131,10 +131,10 @@ class JDA(_TransferComponents):
     Long, Wang, Ding, Sun and Yu, "Transfer feature learning with joint distribution adaptation", 2013.
     """
 
-    n_components: int = 100
-    lam: float = 1.0
-    kernel: str = "linear"
-    max_iter: int = 10
+    n_components: Count = 100
+    lam: Positive = 1.0
+    kernel: Kernel = "linear"
+    max_iter: Count = 10
 
 
 @with_parameters
@@ -148,15 +148,14 @@ class BDA(_TransferComponents):
     Wang et al., "Balanced distribution adaptation for transfer learning", 2017.
     """
 
-    n_components: int = 100
-    lam: float = 0.1
-    mu: float = 0.5
+    n_components: Count = 100
+    lam: Positive = 0.1
+    mu: Share = 0.5
     weighted: bool = False
-    kernel: str = "linear"
-    max_iter: int = 10
+    kernel: Kernel = "linear"
+    max_iter: Count = 10
 
     def _term_weights(self, n_classes: int) -> tuple[float, float]:
-        check_number("mu", self.mu, 0, 1)
         return (1 - self.mu) * n_classes, self.mu
 
 
@@ -173,16 +172,13 @@ class JGSA(_Relabelling):
     Zhang, Li and Ogunbona, "Joint geometrical and statistical alignment for visual domain adaptation", 2017.
     """
 
-    n_components: int = 30
-    lam: float = 1.0
-    mu: float = 1.0
-    beta: float = 0.1
-    max_iter: int = 10
+    n_components: Count = 30
+    lam: Positive = 1.0
+    mu: Positive = 1.0
+    beta: NonNegative = 0.1
+    max_iter: Count = 10
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
-        self._check_params()
-        check_number("beta", self.beta, 0)
-        check_number("mu", self.mu, 0, above=True)
         Xs, Xt, span = scaled.Xs, scaled.Xt, None
         if len(Xs) + len(Xt) < Xs.shape[1]:  # Both maps lie in the span of the rows.
             span = principal_axes([Xs, Xt], 0.0)[1]

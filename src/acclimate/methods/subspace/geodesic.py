@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 
-from acclimate.methods.base import check_number, with_parameters
+from acclimate.methods.parameters import (
+    COUNT,
+    Count,
+    TwoOrMore,
+    with_parameters,
+)
 from acclimate.methods.preprocessing import Scaled
 from acclimate.methods.subspace.base import Maps, SubspaceMethod
 from acclimate.methods.subspace.projections import joint_pca, own_pca
@@ -23,7 +28,7 @@ class _Geodesic(SubspaceMethod):
     def _ends(self, scaled: Scaled) -> tuple[np.ndarray, np.ndarray]:
         automatic = self.n_components == "auto"
         most: Any = max(1, scaled.Xs.shape[1] // 2) if automatic else self.n_components
-        check_number("n_components", most, 1, whole=True)
+        COUNT.check("n_components", most)
         (_, Ps), (_, Pt) = for_both(partial(own_pca, k=most), scaled.Xs, scaled.Xt)
         k = agreeing_dimension(Ps, Pt, joint_pca(scaled, most)[1]) if automatic else min(Ps.shape[1], Pt.shape[1])
         self.n_components_ = k
@@ -75,15 +80,13 @@ class SGF(_Geodesic):
     """
 
     n_components: int | str = 20
-    n_subspaces: int = 10
-    pls_components: int | None = None
+    n_subspaces: TwoOrMore = 10
+    pls_components: Count | None = None
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
-        check_number("n_subspaces", self.n_subspaces, 2, whole=True)
         path = sample_path(*self._ends(scaled), self.n_subspaces)
         steps: list[Step] = [LinearMap(path)]
         if self.pls_components is not None:
-            check_number("pls_components", self.pls_components, 1, whole=True)
             Z = scaled.Xs @ path
             pls = PLSRegression(min(self.pls_components, int(np.linalg.matrix_rank(Z))), scale=False, max_iter=5000)
             pls.fit(Z, np.eye(task.n_classes)[task.ys])

@@ -6,8 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from acclimate.methods.base import check_number, with_parameters
 from acclimate.methods.budget import check_budget
+from acclimate.methods.parameters import (
+    COUNT,
+    Bounds,
+    Count,
+    NonNegative,
+    Positive,
+    with_parameters,
+)
 from acclimate.methods.preprocessing import Scaled
 from acclimate.methods.subspace.base import Maps, SubspaceMethod
 from acclimate.methods.task import Task
@@ -55,10 +62,8 @@ class PCA(SubspaceMethod):
     n_components: float = 30
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
-        if isinstance(self.n_components, float):
-            check_number("n_components", self.n_components, 0, 1, above=True)
-        else:
-            check_number("n_components", self.n_components, 1, whole=True)
+        bounds = Bounds(0, 1, above=True) if isinstance(self.n_components, float) else COUNT
+        bounds.check("n_components", self.n_components)
         mean, axes = joint_pca(scaled, self.n_components)
         steps = projection(mean, axes)
         return steps, steps
@@ -75,10 +80,9 @@ class SA(SubspaceMethod):
     Fernando, Habrard, Sebban and Tuytelaars, "Unsupervised visual domain adaptation using subspace alignment", 2013.
     """
 
-    n_components: int = 30
+    n_components: Count = 30
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
-        check_number("n_components", self.n_components, 1, whole=True)
         (mean_s, Ps), (mean_t, Pt) = for_both(partial(own_pca, k=self.n_components), scaled.Xs, scaled.Xt)
         return projection(mean_s, Ps @ (Ps.T @ Pt)), projection(mean_t, Pt)
 
@@ -100,13 +104,12 @@ class CORAL(SubspaceMethod):
     Sun, Feng and Saenko, "Return of frustratingly easy domain adaptation", 2016.
     """
 
-    lam: float = 1.0
+    lam: Positive = 1.0
     normalize: bool = True
     _: KW_ONLY
     classifier: Any = "balanced-logistic"
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
-        check_number("lam", self.lam, 0, above=True)
         mean_s, mean_t = column_means(scaled.Xs), column_means(scaled.Xt)
         last: list[Step] = [UnitLength()] if self.normalize else []
         roots = for_both(lambda job: self._root(*job), (scaled.Xs, mean_s, -0.5), (scaled.Xt, mean_t, 0.5))
@@ -146,14 +149,11 @@ class TSL(SubspaceMethod):
     Si, Tao and Geng, "Bregman divergence-based regularization for transfer subspace learning", 2010.
     """
 
-    n_components: int = 30
-    lam: float = 1.0
-    max_iter: int = 10
+    n_components: Count = 30
+    lam: NonNegative = 1.0
+    max_iter: Count = 10
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
-        check_number("n_components", self.n_components, 1, whole=True)
-        check_number("max_iter", self.max_iter, 1, whole=True)
-        check_number("lam", self.lam, 0)
         e = domain_contrast(len(scaled.Xs), len(scaled.Xt))
         operations = 2.0 * self.max_iter * _OPERATIONS_A_PAIR * len(e) ** 2
         check_budget(f"tsl on {len(e):,} rows", operations=operations, alternative="tca or sa")

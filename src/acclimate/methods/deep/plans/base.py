@@ -11,7 +11,6 @@ from acclimate.methods.deep.batches import SOURCE, Batch
 from acclimate.methods.deep.loop import Losses, Optimiser, Stage, Update
 from acclimate.methods.deep.networks import Encoder, HalfDropout, Trunk, perceptron
 
-PLANS: dict[str, type["Plan"]] = {}
 WARM_UP_SHARE = 0.4
 
 
@@ -52,10 +51,6 @@ class Setup:
 class Plan(nn.Module):
     """An encoder and a classifier, trained on the source alone. `method` is the estimator, with its parameters."""
 
-    def __init_subclass__(cls, name: str = "") -> None:
-        if name:
-            PLANS[name] = cls
-
     def __init__(self, method: Any, setup: Setup) -> None:
         super().__init__()
         self.method, self.setup = method, setup
@@ -93,6 +88,3 @@ class Plan(nn.Module):
 
     def make_discriminator(self, width: int) -> nn.Module:
         return perceptron(width, self.setup.hidden_width, self.setup.hidden_width, 1)
-
-
-PLANS["source"] = Plan

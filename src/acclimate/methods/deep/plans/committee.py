@@ -13,7 +13,7 @@ from acclimate.methods.deep.plans.base import Plan
 _HEAD_WIDTH = 128
 
 
-class MCD(Plan, name="mcd"):
+class MCD(Plan):
     def after_bottleneck(self) -> list[nn.Module]:
         return [nn.ReLU()]  # Its updates see one domain at a time, which batch statistics would tell apart.
 
@@ -56,7 +56,7 @@ class MCD(Plan, name="mcd"):
         return losses.absolute_discrepancy(first, second)
 
 
-class SWD(MCD, name="swd"):
+class SWD(MCD):
     def discrepancy(self, first: Tensor, second: Tensor) -> Tensor:
         directions = torch.randn(self.setup.n_classes, self.method.n_directions, device=first.device)
         return losses.sliced_discrepancy(first, second, F.normalize(directions, dim=0))

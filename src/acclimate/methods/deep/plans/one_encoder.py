@@ -35,12 +35,12 @@ class OneEncoder(Plan):
         """Most methods need no pass over the whole target."""
 
 
-class DAN(OneEncoder, name="dan"):
+class DAN(OneEncoder):
     def transfer(self, z: Tensor, logits: Tensor, batch: Batch) -> Losses:
         return {"discrepancy": self.method.weight * losses.mean_discrepancy(*z.chunk(2))}
 
 
-class WMMD(OneEncoder, name="wmmd"):
+class WMMD(OneEncoder):
     def add_modules(self) -> None:
         self.class_weights = nn.Buffer(torch.ones(self.setup.n_classes))
         self.epochs_begun = nn.Buffer(torch.tensor(0))
@@ -61,17 +61,17 @@ class WMMD(OneEncoder, name="wmmd"):
         }
 
 
-class DeepCORAL(OneEncoder, name="deep-coral"):
+class DeepCORAL(OneEncoder):
     def transfer(self, z: Tensor, logits: Tensor, batch: Batch) -> Losses:
         return {"covariance": self.method.weight * losses.covariance_gap(*z.chunk(2))}
 
 
-class MCC(OneEncoder, name="mcc"):
+class MCC(OneEncoder):
     def transfer(self, z: Tensor, logits: Tensor, batch: Batch) -> Losses:
         return {"confusion": self.method.weight * losses.class_confusion(logits.chunk(2)[1], self.method.temperature)}
 
 
-class DANN(OneEncoder, name="dann"):
+class DANN(OneEncoder):
     def add_modules(self) -> None:
         self.discriminator = self.make_discriminator(self.setup.width)
 
@@ -89,7 +89,7 @@ class DANN(OneEncoder, name="dann"):
         return {"domain": self.method.weight * losses.domain_loss(source, target, weights) / 2}
 
 
-class CDAN(DANN, name="cdan"):
+class CDAN(DANN):
     def add_modules(self) -> None:
         width, n_classes = self.setup.width, self.setup.n_classes
         self.exact = width * n_classes <= _MOST_JOINT_FEATURES
@@ -109,7 +109,7 @@ class CDAN(DANN, name="cdan"):
         return self.against_discriminator(self.joint(z, logits.detach().softmax(1)), batch, weights)
 
 
-class DSNE(OneEncoder, name="dsne"):
+class DSNE(OneEncoder):
     domains = SOURCE + LABELLED
 
     def all_losses(self, batch: Batch) -> Losses:

@@ -14,7 +14,7 @@ from acclimate.methods.deep.plans.streams import Streams
 _LABEL_SMOOTHING = 0.1
 
 
-class SHOT(Streams, name="shot"):
+class SHOT(Streams):
     def after_bottleneck(self) -> list[nn.Module]:
         return [nn.BatchNorm1d(self.setup.width), self.setup.dropout()]
 

@@ -32,7 +32,7 @@ class Streams(Plan):
         return self.on_source("warm-up", self.setup.warm_up_steps)
 
 
-class ADDA(Streams, name="adda"):
+class ADDA(Streams):
     def after_bottleneck(self) -> list[nn.Module]:
         return [nn.ReLU()]
 
@@ -68,7 +68,7 @@ class ADDA(Streams, name="adda"):
         return {"target_labels": F.cross_entropy(logits, batch.labels["labelled"])}
 
 
-class TwoStream(ADDA, name="two-stream"):
+class TwoStream(ADDA):
     def stages(self) -> list[Stage]:
         method, rows = self.method, self.setup.target_rows
         if method.gamma and method.consistency:
@@ -107,7 +107,7 @@ class TwoStream(ADDA, name="two-stream"):
         return terms
 
 
-class HAND(ADDA, name="hand"):
+class HAND(ADDA):
     def add_modules(self) -> None:
         super().add_modules()
         setup = self.setup
