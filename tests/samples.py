@@ -3,6 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
+from acclimate import make_shifted_blobs
 from acclimate.methods.task import Resources, Task
 
 COLOURS = {"blue": (40, 60, 220), "green": (40, 200, 60), "red": (220, 50, 40)}
@@ -24,11 +25,7 @@ def write_images(root, seed, colours=COLOURS, count=6, **options):
 
 def shifted_blobs(seed=0, n_classes=3, per_class=20, width=10, shift=1.0, noise=0.6):
     """Xs, ys, Xt, yt: the same classes, moved and rescaled in the target."""
-    rng = np.random.default_rng(seed)
-    centres = 2 * rng.normal(size=(n_classes, width))
-    y = np.repeat(np.arange(n_classes), per_class)
-    Xs, Xt = (centres[y] + noise * rng.normal(size=(len(y), width)) for _ in range(2))
-    return Xs, y, 1.2 * Xt + shift * rng.normal(size=width), y.copy()
+    return make_shifted_blobs(n_classes, per_class, width, shift=shift, noise=noise, random_state=seed)
 
 
 def few_labels(y, per_class=3):

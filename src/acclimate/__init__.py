@@ -16,6 +16,7 @@ _HOMES = {
     "api.matching": ["Matches", "match"],
     "api.model": ["Model", "load"],
     "api.result": ["Result"],
+    "data.synthetic": ["make_shifted_blobs"],
     "errors": ["CollapseError", "InputError"],
     "features.module": ["TorchBackbone"],
     "methods.making": ["make_method"],
@@ -32,6 +33,7 @@ if TYPE_CHECKING:  # Only for editors and type checkers.
     from acclimate.api.matching import Matches, match
     from acclimate.api.model import Model, load
     from acclimate.api.result import Result
+    from acclimate.data.synthetic import make_shifted_blobs
     from acclimate.errors import CollapseError, InputError
     from acclimate.features.module import TorchBackbone
     from acclimate.methods.auto import AutoAdapt

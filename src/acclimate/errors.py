@@ -4,11 +4,30 @@ from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """Bad input. The message names the file or argument, what was found, and the fix."""
+    """Bad input. The message names the file or argument, what was found, and the fix.
+
+    Examples
+    --------
+    >>> try:
+    ...     acclimate.make_method("tca", size=3)
+    ... except acclimate.InputError as error:
+    ...     print(str(error).split(". ")[0])
+    tca has no parameter 'size'
+    """
 
 
 class CollapseError(InputError):
-    """Training failed in a way that shows without target labels."""
+    """Training failed in a way that shows without target labels.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, _ = acclimate.make_shifted_blobs()
+    >>> try:
+    ...     acclimate.DAN(learning_rate=1e9).fit(*acclimate.stack(Xs, ys, Xt))
+    ... except acclimate.CollapseError as error:
+    ...     print(str(error).split(":")[0])
+    Training collapsed
+    """
 
 
 def collapsed(sign: str) -> CollapseError:

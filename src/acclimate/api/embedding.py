@@ -27,11 +27,25 @@ class Embeddings:
 
     Attributes
     ----------
-    X : a float32 row for each readable image.
-    ids : each row's id.
-    y : each row's label, or None if no image has one.
-    skipped : the id of each unreadable image, with the reason.
-    n_cached : how many rows came from the cache.
+    X
+        A float32 row for each readable image.
+    ids
+        Each row's id.
+    y
+        Each row's label, or None if no image has one.
+    skipped
+        The id of each unreadable image, with the reason.
+    n_cached
+        How many rows came from the cache.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> pictures = [Image.new("RGB", (64, 48), colour) for colour in ("red", "blue")]
+    >>> made = acclimate.embed((pictures, ["warm", "cold"]), backbone="pixels")
+    >>> made.ids, made.y.tolist()
+    (['0', '1'], ['warm', 'cold'])
+    >>> made.save("features.npz")
     """
 
     X: np.ndarray
@@ -45,7 +59,13 @@ class Embeddings:
         return np.array(self.X, dtype, copy=copy)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .npz file that every command takes in place of the images."""
+        """Write a .npz file that every command takes in place of the images.
+
+        Parameters
+        ----------
+        path
+            A name that ends in .npz. Only an earlier feature file is replaced.
+        """
         _check_file(Path(path))
         write_files({Path(path): lambda file: write_features(file, self.X, self.ids, self.y, self._recipe)})
 
@@ -63,7 +83,39 @@ def embed(
     progress: bool = False,
     ray: str | None = None,
 ) -> Embeddings:
-    """Turn images into feature rows, with a backbone or in a model's learned space."""
+    """Turn images into feature rows, with a backbone or in a model's learned space.
+
+    Parameters
+    ----------
+    items
+        Images, in any form that `adapt` takes. With `model`, they may be feature rows.
+    out
+        A .npz file to write, as `Embeddings.save` does.
+    backbone
+        A name from `acclimate backbones`, a Hugging Face id, a local folder or a torch module. The default is
+        siglip-base. With `model`, it is as for `load`.
+    model
+        A model or its file, whose learned features are wanted. A loaded one keeps the options that it was loaded with.
+    domain
+        With `model`, whether the items are like its "source" or its "target".
+    device
+        Where the backbone runs: "auto", "cpu", "cuda", "cuda:1", "mps" and so on.
+    precision
+        Its arithmetic: "auto", "float32", "bfloat16", "float16" or "int8".
+    cache
+        Whether features are read from and kept in the cache.
+    progress
+        Whether progress is shown on standard error.
+    ray
+        The address of a running Ray cluster that embeds the images.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> pictures = [Image.new("RGB", (64, 48), colour) for colour in ("red", "blue")]
+    >>> acclimate.embed(pictures, backbone="pixels").X.shape
+    (2, 3072)
+    """
     if out is not None:
         _check_file(Path(out), items)
     if model is not None:

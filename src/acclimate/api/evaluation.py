@@ -20,7 +20,30 @@ from acclimate.storage.outputs import MODEL
 
 
 def evaluate(predictions: Any, truth: Any, *, model: Model | str | os.PathLike[str] | None = None) -> dict[str, Any]:
-    """Score predictions against the truth, matching items by id."""
+    """Score predictions against the truth, matching items by id.
+
+    Parameters
+    ----------
+    predictions
+        A table with `id` and `label` (a file or a DataFrame), a mapping or Series from id to label, or a list of
+        labels.
+    truth
+        The same; or class folders, or a feature file. A list is in the order of the predictions.
+    model
+        A model or its file, which tells which true classes are unknown to the source. The default is the
+        model.acclimate beside a file of predictions.
+
+    Returns
+    -------
+    dict
+        `accuracy`, `mean_class_accuracy`, `per_class_accuracy`, `confusion`, `n_scored` and `notes`; and `os`,
+        `os_star`, `unk` and `hos` if the truth has unknown classes. Scores are fractions.
+
+    Examples
+    --------
+    >>> acclimate.evaluate({"a.jpg": "cat", "b.jpg": "cat"}, {"b.jpg": "dog", "a.jpg": "cat"})["accuracy"]
+    0.5
+    """
     table = _read_labels(predictions, "predictions")
     ids, predicted = table.ids, table.labels
     guessed = set(predicted) - {"", UNKNOWN}

@@ -23,14 +23,27 @@ from acclimate.storage.outputs import check_replaceable, is_ours
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    """
+    """What `match` returns.
+
     Attributes
     ----------
-    table : a row for each query and rank, with `query`, `rank`, `gallery`, `similarity` (a cosine), the gallery
-        item's `label`, `correct` where both labels are known, and a `note` on an unreadable query.
-    scores : `map`, `cmc` (ranks 1 to 20) and `n_scored`, if some queries' labels are in the gallery; else None.
-    skipped : why each unreadable image, by id, was left out.
-    picture : a PNG of some queries beside their matches, if both are images.
+    table
+        A row for each query and rank, with `query`, `rank`, `gallery`, `similarity` (a cosine), the gallery item's
+        `label`, `correct` where both labels are known, and a `note` on an unreadable query.
+    scores
+        `map`, `cmc` (ranks 1 to 20) and `n_scored`, if some queries' labels are in the gallery; else None.
+    skipped
+        Why each unreadable image, by id, was left out.
+    picture
+        A PNG of some queries beside their matches, if both are images.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> model = acclimate.adapt((Xs, ys), Xt, method="coral").model
+    >>> matches = acclimate.match(model, Xt[:2], Xs, top=3)
+    >>> matches.table["rank"].tolist()
+    [1, 2, 3, 1, 2, 3]
     """
 
     table: pd.DataFrame
@@ -39,7 +52,13 @@ class Matches:
     picture: bytes | None = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> list[Path]:
-        """Write the table, and the picture beside it with the ending .png."""
+        """Write the table, and the picture beside it with the ending .png.
+
+        Parameters
+        ----------
+        path
+            The CSV file. Only an earlier table of matches is replaced.
+        """
         check_replaceable(Path(path), "matches")
         contents = {Path(path): as_csv(self.table)}
         if self.picture:
@@ -52,6 +71,24 @@ def match(model: Model | str | os.PathLike[str], query: Any, gallery: Any, *, to
     """Rank a source-like `gallery` for each target-like `query` item, by cosine in the model's learned space.
 
     Both take any form that `adapt` does. Their labels, which need not be the model's classes, only score the ranking.
+
+    Parameters
+    ----------
+    model
+        A model or its file.
+    query
+        Items like the model's target.
+    gallery
+        Items like the model's source.
+    top
+        The matches listed for each query.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> model = acclimate.adapt((Xs, ys), Xt, method="coral").model
+    >>> acclimate.match(model, (Xt, yt), (Xs, ys)).scores["map"] > 0.9
+    True
     """
     COUNT.check("top", top)
     model = as_model(model)

@@ -38,13 +38,23 @@ class Method(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    random_state : fixes every random choice. Most methods make none.
+    random_state
+        Fixes every random choice. Most methods make none.
+    classifier
+        "1nn", "logistic", "balanced-logistic", "svm", "rbf-svm", or any scikit-learn classifier. It is fitted on the
+        source and any labelled target rows.
+    preprocess
+        How each domain is scaled first. "auto" divides each row by its sum (by its length, if features can be negative)
+        and z-scores each domain; "sqrt" takes square roots in between; "zscore" only z-scores; "unit" gives rows unit
+        length; "root" does that after square roots; None does nothing.
 
     Attributes
     ----------
-    classes_ : the source's classes, any that only the target labels name, and the label of rejected rows
-        (-1, or "unknown" among strings) if the method rejects.
-    predictor_ : the fitted steps and head, which is all that a model file stores.
+    classes_
+        The source's classes, any that only the target labels name, and the label of rejected rows (-1, or "unknown"
+        among strings) if the method rejects.
+    predictor_
+        The fitted steps and head, which is all that a model file stores.
     """
 
     _: KW_ONLY
@@ -92,9 +102,16 @@ class Method(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_domain: Any = None) -> Self:
-        """Fit on rows whose domain is >= 0 for a source and < 0 for the target.
+        """Fit on the rows of all domains, as `stack` joins them.
 
-        On target rows, -1 (or "" among strings) means not labelled. With no domains, all rows are source.
+        Parameters
+        ----------
+        X
+            Feature rows, as a matrix or a DataFrame.
+        y
+            A label for each row. On a target row, -1 (or "" among strings) means not labelled; any other is fitted on.
+        sample_domain
+            0 or more for a source row, and negative for a target row. Without it, all are source rows.
         """
         return self.fit_task(self._unstack(X, y, sample_domain))
 
@@ -126,15 +143,26 @@ class Method(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> np.ndarray:
-        """Classify any rows, seen in `fit` or not. Without `sample_domain` they are target rows."""
+        """Classify any rows, seen in `fit` or not. A row's result does not depend on the others.
+
+        Parameters
+        ----------
+        X
+            Feature rows, as a matrix or a DataFrame.
+        sample_domain
+            0 or more for a source row, and negative for a target row. Without it, all are target rows.
+        allow_source
+            If false, source rows are refused.
+        """
         scores = self._run("scores", X, sample_domain, allow_source)
         return self.classes_[scores.argmax(axis=1)]
 
     def predict_proba(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> np.ndarray:
+        """Each row's probability of each of `classes_`. The parameters are those of `predict`."""
         return self._run("probabilities", X, sample_domain, allow_source)
 
     def decision_function(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> np.ndarray:
-        """Each class's score; with two classes, the log odds of the second."""
+        """Each class's score; with two classes, the log odds of the second. The parameters are those of `predict`."""
         scores = self._run("scores", X, sample_domain, allow_source)
         if scores.shape[1] == 2:
             scores = np.diff(self.predictor_.head.logits(scores), axis=1)[:, 0]
@@ -143,7 +171,15 @@ class Method(ClassifierMixin, BaseEstimator):
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, sample_domain: Any = None, allow_source: bool = True
     ) -> float:
-        """Accuracy. Given `sample_domain`, target rows that are not labelled are left out."""
+        """Accuracy. The other parameters are those of `predict`.
+
+        Parameters
+        ----------
+        y
+            The true labels. Given `sample_domain`, target rows that are not labelled are left out.
+        sample_weight
+            How much each row counts.
+        """
         predicted, y = self.predict(X, sample_domain, allow_source), column_or_1d(y)
         check_consistent_length(predicted, y)
         scored = ~((_domains(sample_domain, len(y), default=0) < 0) & not_labelled(y, self.classes_))
@@ -153,7 +189,13 @@ class Method(ClassifierMixin, BaseEstimator):
         return float(accuracy_score(y[scored], predicted[scored], sample_weight=weights))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a model file, which `acclimate.load` and `acclimate predict` open."""
+        """Write a model file, which `acclimate.load` and `acclimate predict` open.
+
+        Parameters
+        ----------
+        path
+            The file to write. Only an earlier model is replaced.
+        """
         write_model(self.stored(), Path(path))
 
     def stored(self) -> StoredModel:
@@ -267,10 +309,11 @@ class Representation(TransformerMixin, Method):
     __metadata_request__transform = _ROUTED
 
     def transform(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> np.ndarray:
-        """Rows in the learned space. Without `sample_domain` they are target rows."""
+        """Rows in the learned space. The parameters are those of `predict`."""
         return self._run("transform", X, sample_domain, allow_source)
 
     def fit_transform(self, X: Any, y: Any = None, sample_domain: Any = None) -> np.ndarray:
+        """`fit`, and then `transform` of the same rows."""
         return self.fit(X, y, sample_domain).transform(X, sample_domain)
 
 

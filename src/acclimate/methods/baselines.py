@@ -20,10 +20,20 @@ class Baseline(Method):
 
     Parameters
     ----------
-    train_on : "source", "target" or "both".
-    normalize : scale rows to unit length after `preprocess`.
-    classifier : a name from `classifiers.CLASSIFIERS`, or any scikit-learn classifier.
-    preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
+    train_on
+        "source", "target" (its labelled rows) or "both".
+    normalize
+        Whether rows are scaled to unit length after `preprocess`.
+    classifier
+        "1nn", "logistic", "balanced-logistic", "svm", "rbf-svm", or any scikit-learn classifier.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> few = [label if row % 5 == 0 else -1 for row, label in enumerate(yt)]
+    >>> method = acclimate.Baseline(train_on="both", classifier="rbf-svm").fit(*acclimate.stack(Xs, ys, Xt, few))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     train_on: Literal["source", "target", "both"] = "source"

@@ -34,6 +34,30 @@ _USUAL_STEPS = 6
 
 @with_parameters
 class _Collaborative(Method):
+    """One objective, of which `TCLR` is the full form.
+
+    Parameters
+    ----------
+    mu
+        The neighbours' share in the row that is coded, from 0 to 1.
+    weights
+        Each neighbour's weight, nearest first; or "decreasing" (the paper's), "equal", "increasing", or "adaptive",
+        which weighs each of three neighbours by how much nearer it is than the fourth.
+    neighbors
+        Where neighbours are found: "features"; "pixels" (the paper's choice; `adapt` appends a sketch of 32 x 32
+        thumbnails to X); or the number of last columns of X that hold any second matrix.
+    alpha
+        The weight of locality, which makes far source rows costly to use.
+    beta
+        The ridge, relative to the mean squared row length.
+    rule
+        "ratio" divides each class's residual by the length of its part of the code; "residual" does not.
+    tol
+        The relative error of a code at which its solve stops.
+    device
+        Where the codes and neighbours are found. "auto" takes a CUDA device for large inputs.
+    """
+
     _: KW_ONLY
     rule: Literal["ratio", "residual"] = "ratio"
     tol: Positive = 1e-3
@@ -134,23 +158,17 @@ class TCLR(_Collaborative):
     the model keeps all fitted rows. The paper's eq. 4 has y for r, which is a misprint, and it gives no alpha
     or beta.
 
-    Parameters
-    ----------
-    mu : the neighbours' share, from 0 to 1.
-    weights : w, nearest first; or "decreasing" (the paper's), "equal", "increasing", or "adaptive", which weighs
-        each of three neighbours by how much nearer it is than the fourth.
-    neighbors : where neighbours are found: "features"; "pixels" (the paper's choice; `adapt` appends a sketch of
-        32 x 32 thumbnails to X); or the number of last columns of X that hold any second matrix.
-    alpha, beta : the weights of locality and of the ridge. beta is relative to the mean squared row length.
-    rule : "ratio", or "residual" to leave out the division by ||z_c||.
-    tol : the relative error of a code at which its solve stops.
-    preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
-    device : where the codes and neighbours are found. "auto" takes a CUDA device for large inputs.
-
     References
     ----------
     Tang, Chen, Chen and Ye, "Domain adaptation image classification based on target local-neighbor
     geometrical information", 2017.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.TCLR(mu=0.3, weights="adaptive").fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     mu: Share = 0.375
@@ -165,6 +183,13 @@ class TCNNR(_Collaborative):
     """`TCLR` with one neighbour, which alone anchors the locality term.
 
     A reconstruction of Tang, Ye, Liu et al. (2016) from its description in the TCLR paper.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.TCNNR(mu=0.3).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     mu: Share = 0.375
@@ -177,7 +202,15 @@ class TCNNR(_Collaborative):
 
 @with_parameters
 class CNRC(_Collaborative):
-    """`TCLR` with no neighbours (mu = 0). Waqas, Zhang and Zhang, 2013."""
+    """`TCLR` with no neighbours (mu = 0). Waqas, Zhang and Zhang, 2013.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.CNRC(alpha=1.0).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     alpha: NonNegative = 3.0
     beta: Positive = 0.1
@@ -185,6 +218,14 @@ class CNRC(_Collaborative):
 
 @with_parameters
 class CR(_Collaborative):
-    """`TCLR` with no neighbours and no locality (mu = alpha = 0). Zhang, Yang and Feng, 2011."""
+    """`TCLR` with no neighbours and no locality (mu = alpha = 0). Zhang, Yang and Feng, 2011.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.CR(rule="residual").fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     beta: Positive = 6.0

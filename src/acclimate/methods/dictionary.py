@@ -34,6 +34,44 @@ from acclimate.numerics.rows import content_order, domain_contrast, squared_leng
 
 @with_parameters
 class _Dictionary(Representation):
+    """One objective, of which `LMLLC` is the full form.
+
+    Parameters
+    ----------
+    n_atoms
+        The size of the dictionary.
+    penalty
+        With w_ij = exp(||x_i - b_j|| / sigma) for row i and atom j: "local-l1" sums w abs(z) over the codes z,
+        "local-l2" sums (w z)^2 with codes that sum to 1, and "l1" sums abs(z).
+    lam
+        The weight of the penalty on the codes.
+    gamma
+        The weight of the graph term, which keeps neighbours' codes alike.
+    mu
+        The weight of the difference between the domains' mean codes.
+    sigma
+        The distance over which an atom's price grows by a factor e.
+    n_neighbors
+        The neighbours of each row in the graph.
+    variance
+        The share of variance that a first PCA keeps; None skips it.
+    max_iter
+        The rounds of a code step and a dictionary step.
+    tol
+        The relative gradient at which a code step stops.
+    random_state
+        Seeds the k-means that gives the first atoms.
+
+    Attributes
+    ----------
+    components_
+        The atoms.
+    codes_
+        The codes of the source rows, and then of the target rows.
+    objective_history_
+        The objective after each round.
+    """
+
     _: KW_ONLY
     n_atoms: Count = 128
     variance: Annotated[float, Bounds(0, 1, above=True)] | None = 0.98
@@ -129,28 +167,18 @@ class LMLLC(_Dictionary):
     Time is O(n^2 d) for the graph and O(n k^2) a solver step; the model keeps all fitted rows and codes.
     The paper's equations were not available, so this is a reconstruction from its prose.
 
-    Parameters
-    ----------
-    n_atoms : k.
-    penalty : P. With w_ij = exp(||x_i - b_j|| / sigma): "local-l1" is sum w |z|, "local-l2" is sum (w z)^2
-        with codes that sum to 1, and "l1" is sum |z|.
-    lam, gamma, mu : the weights of the penalty, the graph and the mean discrepancy.
-    sigma : the distance over which an atom's price grows by a factor e.
-    n_neighbors : neighbours in the graph.
-    variance : the share of variance that a first PCA keeps; None skips it.
-    max_iter, tol : rounds, and the relative gradient at which a code step stops.
-    classifier : a name from `classifiers.CLASSIFIERS`, or any scikit-learn classifier.
-    preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
-    random_state : seeds the k-means that gives the first atoms.
-
-    Attributes
-    ----------
-    components_ : the atoms. codes_ : the codes of the source rows, then of the target rows.
-    objective_history_ : the objective after each round.
-
     References
     ----------
     Meng, Shen, Li and Hu, on transfer locality-constrained linear coding.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.LMLLC(n_atoms=12).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    >>> method.codes_.shape
+    (120, 12)
     """
 
     penalty: Penalty = "local-l1"
@@ -163,7 +191,15 @@ class LMLLC(_Dictionary):
 
 @with_parameters
 class LapLLC(_Dictionary):
-    """`LMLLC` without the mean discrepancy (mu = 0)."""
+    """`LMLLC` without the mean discrepancy (mu = 0).
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.LapLLC(n_atoms=12).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     penalty: Penalty = "local-l1"
     lam: Positive = 0.01
@@ -174,7 +210,15 @@ class LapLLC(_Dictionary):
 
 @with_parameters
 class LLC(_Dictionary):
-    """`LMLLC` with neither graph nor mean discrepancy, and the penalty of Wang et al., 2010."""
+    """`LMLLC` with neither graph nor mean discrepancy, and the penalty of Wang et al., 2010.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.LLC(n_atoms=12).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     penalty: Penalty = "local-l2"
     lam: Positive = 0.01
@@ -183,7 +227,15 @@ class LLC(_Dictionary):
 
 @with_parameters
 class TSC(_Dictionary):
-    """Transfer sparse coding: `LMLLC` with the plain L1 penalty. Long et al., 2013."""
+    """Transfer sparse coding: `LMLLC` with the plain L1 penalty. Long et al., 2013.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.TSC(n_atoms=12).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     lam: Positive = 0.1
     gamma: NonNegative = 1.0
@@ -193,7 +245,15 @@ class TSC(_Dictionary):
 
 @with_parameters
 class GraphSC(_Dictionary):
-    """`TSC` without the mean discrepancy. Zheng et al., 2011."""
+    """`TSC` without the mean discrepancy. Zheng et al., 2011.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.GraphSC(n_atoms=12).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     lam: Positive = 0.1
     gamma: NonNegative = 1.0
@@ -202,6 +262,14 @@ class GraphSC(_Dictionary):
 
 @with_parameters
 class SC(_Dictionary):
-    """Sparse coding: `TSC` with neither graph nor mean discrepancy. Lee, Battle, Raina and Ng, 2007."""
+    """Sparse coding: `TSC` with neither graph nor mean discrepancy. Lee, Battle, Raina and Ng, 2007.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.SC(n_atoms=12).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     lam: Positive = 0.1

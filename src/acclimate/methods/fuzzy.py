@@ -48,29 +48,52 @@ class FDA(Representation):
 
     Parameters
     ----------
-    unknown : "yes" rejects rows even if the source has no unknown examples. It then always rejects some, so use
-        it only if the target has unknown classes. "auto" and "no" reject only as the source's examples teach.
-    unknown_share : with "yes" and no such examples, the share to reject; by default Otsu's rule decides.
-    beta : rows that cost more than beta (largest + smallest cost) are outliers, left out of the map.
-        Infinity gives the paper's FDA, and 0.5 its FDA-beta.
-    n_neighbors : 1 and 2 give FDA-N1 and FDA-N2, where disagreeing with a neighbour has a cost.
-    fuzzifier : m, above 1.
-    alpha : the ridge, relative to the centres' weighted squared length.
-    prior : the ridge pulls W towards the "identity" or towards "zero".
-    classifier : "svm" (one for each pair of classes), or "logistic", which takes any number of rows.
-    C : its cost; for the SVM, 2 / the target's total variance by default.
-    max_iter : the most rounds.
-    preprocess : "auto" z-scores each domain, or scales rows to unit length when unknowns must be found without
-        examples. Also "sqrt", "zscore", "unit", "root" or None.
+    unknown
+        "yes" rejects rows even if the source has no unknown examples. It then always rejects some, so use it only if
+        the target has unknown classes. "auto" and "no" reject only as the source's examples teach.
+    unknown_share
+        With "yes" and no such examples, the share to reject; by default Otsu's rule decides.
+    beta
+        Rows that cost more than beta (largest + smallest cost) are outliers, left out of the map. Infinity gives the
+        paper's FDA, and 0.5 its FDA-beta.
+    n_neighbors
+        1 and 2 give FDA-N1 and FDA-N2, where disagreeing with a neighbour has a cost.
+    fuzzifier
+        m, above 1.
+    alpha
+        The ridge, relative to the centres' weighted squared length.
+    prior
+        The ridge pulls W towards the "identity" or towards "zero".
+    classifier
+        "svm" (one for each pair of classes), or "logistic", which takes any number of rows.
+    C
+        Its cost; for the SVM, 2 / the target's total variance by default.
+    max_iter
+        The most rounds.
+    preprocess
+        "auto" z-scores each domain, or scales rows to unit length when unknowns must be found without examples. Also
+        "sqrt", "zscore", "unit", "root" or None.
 
     Attributes
     ----------
-    memberships_ : target rows x classes. They sum to 1 with `outlier_memberships_`, but are not probabilities.
-    centers_, outlier_cost_ : the final class centres, and the cost beyond which a row is an outlier.
+    memberships_
+        Target rows x classes. They sum to 1 with `outlier_memberships_`, but are not probabilities.
+    centers_
+        The final class centres.
+    outlier_cost_
+        The cost beyond which a row is an outlier.
 
     References
     ----------
     Liu and Wang, "Fuzzy domain adaptation for open set image classification" (title translated).
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs(4, shift=0.3)
+    >>> known = ys < 3  # The source lacks the last class.
+    >>> method = acclimate.FDA(unknown="yes").fit(*acclimate.stack(Xs[known], ys[known], Xt))
+    >>> method.predict(Xt[[0, 20, 40, 60]]).tolist()
+    [0, 1, 2, -1]
     """
 
     unknown: UnknownMode = "auto"

@@ -8,7 +8,20 @@ from acclimate.methods.table import METHODS
 
 
 def make_method(name: str, **params: Any) -> Method:
-    """The estimator registered as `name`, with `params` in place of its defaults."""
+    """The estimator registered as `name`, with `params` in place of its defaults.
+
+    Parameters
+    ----------
+    name
+        A name that `acclimate methods` lists, in any letter case.
+    **params
+        Values for the estimator's parameters.
+
+    Examples
+    --------
+    >>> acclimate.make_method("tca", n_components=20)
+    TCA(n_components=20)
+    """
     entry = METHODS.get(name.lower()) if isinstance(name, str) else None
     if entry is None:
         raise InputError(f"There is no method named {name!r}. Use one of {', '.join(METHODS)}.")

@@ -1,5 +1,6 @@
 """A method's parameters are annotated attributes. Each annotation says which values `fit` accepts."""
 
+import inspect
 from dataclasses import dataclass, fields
 from math import inf
 from numbers import Integral, Real
@@ -7,6 +8,7 @@ from types import NoneType
 from typing import Annotated, Any, Literal, TypeVar, dataclass_transform, get_args, get_origin
 
 from acclimate.errors import InputError, check_choice
+from acclimate.methods.docstrings import with_inherited_entries
 
 Class = TypeVar("Class")
 
@@ -40,7 +42,11 @@ UnknownMode = Literal["auto", "yes", "no"]
 @dataclass_transform(eq_default=False)
 def with_parameters(cls: type[Class]) -> type[Class]:
     """Make the annotated attributes a constructor that only stores them, as scikit-learn requires."""
-    return dataclass(eq=False, repr=False)(cls)
+    written = cls.__doc__
+    method: Any = dataclass(eq=False, repr=False)(cls)
+    method._written_doc = written
+    method.__doc__ = with_inherited_entries(method, list(inspect.signature(method).parameters))
+    return method
 
 
 def check_parameters(method: Any) -> None:

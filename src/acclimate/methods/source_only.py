@@ -21,11 +21,21 @@ class SourceOnly(Method):
 
     Parameters
     ----------
-    C : the inverse strength of the L2 penalty.
-    preprocess : "auto" subtracts the source mean and divides by the root mean variance of the source's
-        features; None leaves rows as they are.
-    labels : the use of target labels. "pooled" adds them, weighing as much as the source but none more than a
-        class; "alone" leaves the source out.
+    C
+        The inverse strength of the L2 penalty.
+    preprocess
+        "auto" subtracts the source mean and divides by the root mean variance of the source's features; None leaves
+        rows as they are.
+    labels
+        The use of target labels. "pooled" adds them, weighing as much as the source but none more than a class; "alone"
+        leaves the source out.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.SourceOnly().fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     C: Positive = 0.1

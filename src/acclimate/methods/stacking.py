@@ -16,9 +16,25 @@ TARGET_DOMAIN = -1
 def stack(Xs: Any, ys: Any, Xt: Any, yt: Any = None) -> tuple[Any, np.ndarray, np.ndarray]:
     """Join source and target into `X, y, sample_domain`, as every method's `fit` takes them.
 
-    `Xs` and `ys` may be lists, with an entry for each source. `yt` holds the few target labels that the fit
-    may use, with -1 (or "" among strings) elsewhere; never pass the labels that you will score against.
     A narrower domain is padded with NaN columns, which only methods made for different widths accept.
+
+    Parameters
+    ----------
+    Xs
+        The source's rows, or a list with those of each source.
+    ys
+        Their labels, in the same form.
+    Xt
+        The target's rows.
+    yt
+        The few target labels that the fit may use, with -1 (or "" among strings) elsewhere. Never pass the labels that
+        you will score against.
+
+    Examples
+    --------
+    >>> X, y, sample_domain = acclimate.stack([[0.0], [1.0]], [0, 1], [[0.2]])
+    >>> y.tolist(), sample_domain.tolist()
+    ([0, 1, -1], [1, 1, -1])
     """
     several = isinstance(Xs, list | tuple) and len(Xs) > 0 and np.ndim(Xs[0]) == 2
     parts = [*Xs, Xt] if several else [Xs, Xt]

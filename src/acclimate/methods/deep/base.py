@@ -24,19 +24,28 @@ class DeepMethod(Representation):
 
     Parameters
     ----------
-    steps : batches in all. By default, 25 passes over the larger domain, within 60 to 600 steps on features
-        and 200 to 4000 end to end. Methods with a warm-up spend 40% of them on it.
-    batch_size : items of each domain in a batch. By default 64, or 32 through a pretrained backbone.
-    learning_rate : of new layers. A pretrained backbone gets a tenth of it, or a hundredth if it is a transformer.
-    width : of the trained layer. By default 256, or 500 on LeNet, and at least the number of classes.
-    per_class : if above 1, source items come in runs of this many of one class, as re-identification needs.
-    augment : whether images are cropped, shifted and turned at random in end-to-end training.
-    preprocess : "auto" scales rows to unit length, then centres and scales both domains by the source; None does not.
-    device : where to train.
+    steps
+        Batches in all. By default, 25 passes over the larger domain, within 60 to 600 steps on features and 200 to 4000
+        end to end. Methods with a warm-up spend 40% of them on it.
+    batch_size
+        Items of each domain in a batch. By default 64, or 32 through a pretrained backbone.
+    learning_rate
+        Of new layers. A pretrained backbone gets a tenth of it, or a hundredth if it is a transformer.
+    width
+        Of the trained layer. By default 256, or 500 on LeNet, and at least the number of classes.
+    per_class
+        If above 1, source items come in runs of this many of one class, as re-identification needs.
+    augment
+        Whether images are cropped, shifted and turned at random in end-to-end training.
+    preprocess
+        "auto" scales rows to unit length, then centres and scales both domains by the source; None does not.
+    device
+        Where to train.
 
     Attributes
     ----------
-    history_ : records of each stage's mean losses as training went on.
+    history_
+        Records of each stage's mean losses as training went on.
     """
 
     plan: ClassVar[str]  # module:class of its `Plan`, which is loaded late because it needs torch

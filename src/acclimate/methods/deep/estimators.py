@@ -14,7 +14,15 @@ from acclimate.methods.parameters import (
 
 @with_parameters
 class DeepSourceOnly(DeepMethod):
-    """The deep methods' network trained on the source alone: their baseline."""
+    """The deep methods' network trained on the source alone: their baseline.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.DeepSourceOnly(width=32).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     plan = ".plans.base:Plan"
 
@@ -27,13 +35,34 @@ class TwoStream(DeepMethod):
 
     Parameters
     ----------
-    gamma : the weight of the geometry losses; 0 leaves the adversarial ones alone.
-    source_geometry : whether each source class is drawn to one direction, `between` in cosine distance from the others.
-    target_geometry : whether target predictions are made confident.
-    consistency : whether target items that are near along their neighbour graph are kept near.
-    kernel : "manifold" diffuses for `diffusion_steps` over `n_neighbors` neighbours, and compares distances with the
-        given `sharpness`. "plain" is closest to the paper's text: a dense graph, one step and a sharpness of 1.
-    learning_rate : of the streams and the classifier; the warm-up and the discriminator get five times as much.
+    gamma
+        The weight of the geometry losses; 0 leaves only the adversarial ones.
+    source_geometry
+        Whether each source class is drawn to one direction.
+    target_geometry
+        Whether target predictions are made confident.
+    consistency
+        Whether target items that are near along their neighbour graph are kept near.
+    between
+        The cosine distance wanted between the source's classes.
+    kernel
+        "manifold" diffuses over a graph of neighbours. "plain" is closest to the paper's text: a dense graph, one step
+        and a sharpness of 1.
+    n_neighbors
+        The neighbours of an item in the manifold kernel's graph.
+    diffusion_steps
+        The steps of diffusion over that graph.
+    sharpness
+        How sharply the manifold kernel compares distances.
+    learning_rate
+        That of the streams and the classifier; the warm-up and the discriminator get five times as much.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.TwoStream(gamma=0.5).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     plan = ".plans.streams:TwoStream"
@@ -52,7 +81,15 @@ class TwoStream(DeepMethod):
 
 @with_parameters
 class ADDA(DeepMethod):
-    """The source's encoder and the classifier are frozen, and a copy learns to fool a discriminator on the target."""
+    """The source's encoder and the classifier are frozen, and a copy learns to fool a discriminator on the target.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.ADDA().fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     plan = ".plans.streams:ADDA"
 
@@ -61,14 +98,35 @@ class ADDA(DeepMethod):
 
 @with_parameters
 class HAND(ADDA):
-    """ADDA, plus a decoder whose target reconstructions must pass as the source's. A reconstruction of the method."""
+    """ADDA, plus a decoder whose target reconstructions must pass as the source's. A reconstruction of the method.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.HAND().fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     plan = ".plans.streams:HAND"
 
 
 @with_parameters
 class DAN(DeepMethod):
-    """Adds `weight` times the squared MMD between the domains' features, under five Gaussian kernels."""
+    """Adds `weight` times the squared MMD between the domains' features, under five Gaussian kernels.
+
+    Parameters
+    ----------
+    weight
+        The weight of the squared maximum mean discrepancy (MMD).
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.DAN(weight=0.5).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     plan = ".plans.one_encoder:DAN"
 
@@ -77,7 +135,24 @@ class DAN(DeepMethod):
 
 @with_parameters
 class WMMD(DeepMethod):
-    """DAN with the source reweighted to the target's guessed class shares, plus `beta` times a pseudo-label loss."""
+    """DAN with the source reweighted to the target's guessed class shares, plus `beta` times a pseudo-label loss.
+
+    Parameters
+    ----------
+    weight
+        The weight of the squared maximum mean discrepancy (MMD).
+    beta
+        The weight of the loss on pseudo-labels.
+    reweight
+        Whether the source's classes are weighted by their guessed shares of the target.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.WMMD().fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     plan = ".plans.one_encoder:WMMD"
 
@@ -88,7 +163,20 @@ class WMMD(DeepMethod):
 
 @with_parameters
 class DeepCORAL(DeepMethod):
-    """Adds `weight` times the squared distance between the domains' feature covariances."""
+    """Adds `weight` times the squared distance between the domains' feature covariances.
+
+    Parameters
+    ----------
+    weight
+        The weight of the distance between the covariances.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.DeepCORAL().fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     plan = ".plans.one_encoder:DeepCORAL"
 
@@ -97,7 +185,22 @@ class DeepCORAL(DeepMethod):
 
 @with_parameters
 class DANN(DeepMethod):
-    """Adds `weight` times a domain discriminator's loss, whose gradient reaches the encoder reversed."""
+    """Adds `weight` times a domain discriminator's loss, whose gradient reaches the encoder reversed.
+
+    Parameters
+    ----------
+    weight
+        The weight of the discriminator's loss.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.DANN(width=32).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    >>> method.transform(Xt).shape
+    (60, 32)
+    """
 
     plan = ".plans.one_encoder:DANN"
 
@@ -106,7 +209,20 @@ class DANN(DeepMethod):
 
 @with_parameters
 class CDAN(DANN):
-    """DANN whose discriminator sees features times class probabilities. `entropy` favours sure items (CDAN+E)."""
+    """DANN whose discriminator sees the features times the class probabilities.
+
+    Parameters
+    ----------
+    entropy
+        Whether sure items count for more against the discriminator (CDAN+E).
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.CDAN(entropy=True).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     plan = ".plans.one_encoder:CDAN"
 
@@ -115,7 +231,22 @@ class CDAN(DANN):
 
 @with_parameters
 class MCC(DeepMethod):
-    """Adds `weight` times the confusion between classes on the target, from logits divided by `temperature`."""
+    """Minimum class confusion: adds a loss for the overlap of the classes' probabilities on the target.
+
+    Parameters
+    ----------
+    weight
+        The weight of the class confusion.
+    temperature
+        The divisor of the logits before their confusion is measured.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.MCC().fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     plan = ".plans.one_encoder:MCC"
 
@@ -125,9 +256,21 @@ class MCC(DeepMethod):
 
 @with_parameters
 class MCD(DeepMethod):
-    """Two classifiers learn to disagree on the target; the encoder takes `encoder_steps` steps to reconcile them.
+    """Two classifiers learn to disagree on the target, and the encoder learns to reconcile them.
 
-    Their discrepancy counts `weight` times the number of classes.
+    Parameters
+    ----------
+    weight
+        The weight of the classifiers' discrepancy, which is also multiplied by the number of classes.
+    encoder_steps
+        The encoder's steps for each step of the classifiers.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.MCD().fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     plan = ".plans.committee:MCD"
@@ -139,7 +282,20 @@ class MCD(DeepMethod):
 
 @with_parameters
 class SWD(MCD):
-    """MCD with disagreement measured by the sliced Wasserstein distance along `n_directions` random directions."""
+    """MCD with disagreement measured by the sliced Wasserstein distance.
+
+    Parameters
+    ----------
+    n_directions
+        The number of random directions that the distance is measured along.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.SWD(n_directions=32).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     plan = ".plans.committee:SWD"
 
@@ -149,7 +305,21 @@ class SWD(MCD):
 
 @with_parameters
 class DSNE(DeepMethod):
-    """d-SNE: labelled target items move nearer to their own class than to any other. `weight` is that loss's share."""
+    """d-SNE: adds a loss that moves labelled target items nearer to their own class than to any other.
+
+    Parameters
+    ----------
+    weight
+        That loss's share of the total, from 0 to 1.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> few = [label if row % 5 == 0 else -1 for row, label in enumerate(yt)]
+    >>> method = acclimate.DSNE().fit(*acclimate.stack(Xs, ys, Xt, few))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    """
 
     plan = ".plans.one_encoder:DSNE"
 
@@ -164,7 +334,15 @@ class SHOT(DeepMethod):
 
     Parameters
     ----------
-    beta : the weight of the loss on pseudo-labels, which come from class centroids.
+    beta
+        The weight of the loss on pseudo-labels, which come from class centroids.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.SHOT().fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     plan = ".plans.shot:SHOT"

@@ -23,16 +23,27 @@ class HFA(FewShotMethod):
 
     Its convex form, a minimum over a transformation H with tr(H) <= lam of an SVM's dual, is solved exactly by
     one ordinary SVM a class on the kernel (1 + lam) blockdiag(KA, KB). So the source acts only through the
-    biases, and the result is close to an SVM on the labelled target rows alone. See `FewShotMethod`.
+    biases, and the result is close to an SVM on the labelled target rows alone.
 
     Parameters
     ----------
-    lam : the bound on the transformation.
-    C : the SVM's cost.
+    lam
+        The bound on the transformation.
+    C
+        The SVM's cost.
 
     References
     ----------
     Duan, Xu and Tsang, "Learning with augmented features for heterogeneous domain adaptation", 2012.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> Xt = Xt[:, :6]  # The target has other features.
+    >>> few = [label if row % 5 == 0 else -1 for row, label in enumerate(yt)]
+    >>> method = acclimate.HFA().fit(*acclimate.stack(Xs, ys, Xt, few))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     lam: NonNegative = 100.0

@@ -34,18 +34,22 @@ class Pairs:
 
 @with_parameters
 class FewShotMethod(Method):
-    """Every such method also takes these parameters.
+    """Learns from pairs of a source row and a labelled target row.
 
     Parameters
     ----------
-    n_per_class : the most source rows a class, drawn at random. Fewer are taken if there are very many classes.
-    preprocess : "auto" is "root", which takes square roots of non-negative features and scales rows to unit
-        length. The papers use "unit". Also "sqrt", "zscore" or None.
-    random_state : seeds the draw.
+    n_per_class
+        The most source rows a class, drawn at random. Fewer are taken if there are very many classes.
+    preprocess
+        "auto" is "root", which takes square roots of non-negative features and scales rows to unit length. The papers
+        use "unit". Also "sqrt", "zscore" or None.
+    random_state
+        Seeds the draw.
 
     Attributes
     ----------
-    selected_ : the positions, among the source rows, of those that were drawn.
+    selected_
+        The positions, among the source rows, of those that were drawn.
     """
 
     _: KW_ONLY

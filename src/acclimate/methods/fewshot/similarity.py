@@ -31,6 +31,29 @@ _SHARPNESS = 10.0  # logits across the gap between the two bounds
 
 @with_parameters
 class _CrossDomainSimilarity(FewShotMethod):
+    """Learns a similarity of source rows to target rows, in a Gaussian kernel's space.
+
+    Parameters
+    ----------
+    shared
+        Whether the domains share a feature space (w0 = 1) or not (w0 = 0); "auto" goes by their widths.
+    lam
+        The weight of the constraints.
+    sigma
+        The kernel's width.
+    tol
+        The relative duality gap at which to stop.
+    max_iter
+        The most solver steps.
+
+    Attributes
+    ----------
+    objective_
+        The objective reached.
+    lower_bound_
+        A value that the objective cannot go below.
+    """
+
     _: KW_ONLY
     shared: Literal["auto", True, False] = "auto"
     lam: Positive = 1000.0
@@ -82,22 +105,20 @@ class ARCT(_CrossDomainSimilarity):
         minimise  ||W - w0 I||^2 / 2 + lam sum of squared shortfalls.
 
     A target row takes the class of its most similar source row. A solver step takes O(nA nB (nA + nB)) time for
-    the nA and nB selected rows. See `FewShotMethod`.
-
-    Parameters
-    ----------
-    shared : whether the domains share a feature space (w0 = 1) or not (w0 = 0); "auto" goes by their widths.
-    lam : the weight of the constraints.
-    sigma : the kernel's width.
-    tol, max_iter : the relative duality gap at which to stop, and the most steps.
-
-    Attributes
-    ----------
-    objective_, lower_bound_ : the objective reached, and a value that it cannot go below.
+    the nA and nB selected rows.
 
     References
     ----------
     Kulis, Saenko and Darrell, "What you saw is not what you get", 2011.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> Xt = Xt[:, :6]  # The target has other features.
+    >>> few = [label if row % 5 == 0 else -1 for row, label in enumerate(yt)]
+    >>> method = acclimate.ARCT().fit(*acclimate.stack(Xs, ys, Xt, few))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     def _fit(self, task: Task) -> Predictor:
@@ -111,24 +132,42 @@ class MMF(_CrossDomainSimilarity):
 
     The projection M maximises tr(M'X'(Wc - Wp)X M), where Wc joins near rows of a class and Wp the nearest
     pairs across classes. Building them takes O(ns^2 d) time. A reconstruction: the paper's formulas were not
-    available, and its prose has the criterion's sign reversed. See `FewShotMethod` and `ARCT`.
+    available, and its prose has the criterion's sign reversed.
 
     Parameters
     ----------
-    n_components : the projection's dimension.
-    criterion : "inner-product", or "euclidean" for the ratio of the graphs' Laplacians.
-    k_within, k_between : neighbours of a row in Wc, and pairs of a class in Wp.
-    outlier_share : the share of each class, least like the rest, that is never drawn.
-    shared : True projects the target too; False is the paper's form; "auto" goes by the domains' widths.
+    n_components
+        The projection's dimension.
+    criterion
+        "inner-product", or "euclidean" for the ratio of the graphs' Laplacians.
+    k_within
+        The neighbours of a row in Wc.
+    k_between
+        The pairs of a class in Wp.
+    outlier_share
+        The share of each class, least like the rest, that is never drawn.
+    shared
+        True projects the target too; False is the paper's form; "auto" goes by the domains' widths.
 
     Attributes
     ----------
-    projection_ : M, features x n_components.
+    projection_
+        M, features x n_components.
 
     References
     ----------
     Shu, Yu, Zheng, Xie, Hu and Tang, "Classifier-designing algorithm on a small dataset based on margin Fisher
     criterion and transfer learning", 2016.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> few = [label if row % 5 == 0 else -1 for row, label in enumerate(yt)]
+    >>> method = acclimate.MMF(n_components=3).fit(*acclimate.stack(Xs, ys, Xt, few))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    >>> method.projection_.shape[0]
+    10
     """
 
     n_components: Count = 300

@@ -28,17 +28,28 @@ class Symm(FewShotMethod):
 
     Same-class pairs across the domains should come within the 5th percentile of the starting distances, and the
     others go beyond the 95th, while the metric stays near the identity in LogDet divergence. A solver step takes
-    O(n^3) time for the n selected rows. See `FewShotMethod`.
+    O(n^3) time for the n selected rows.
 
     Parameters
     ----------
-    gamma : the weight of the constraints.
-    sigma : the kernel's width.
-    max_iter : the most L-BFGS steps.
+    gamma
+        The weight of the constraints.
+    sigma
+        The kernel's width.
+    max_iter
+        The most L-BFGS steps.
 
     References
     ----------
     Saenko, Kulis, Fritz and Darrell, "Adapting visual category models to new domains", 2010.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> few = [label if row % 5 == 0 else -1 for row, label in enumerate(yt)]
+    >>> method = acclimate.Symm().fit(*acclimate.stack(Xs, ys, Xt, few))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     gamma: NonNegative = 100.0

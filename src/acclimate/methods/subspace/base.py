@@ -18,13 +18,14 @@ Maps = tuple[list[Step], list[Step]]
 
 @with_parameters
 class SubspaceMethod(Representation):
-    """Every such method also takes these parameters.
+    """Scales each domain, maps both into one space, and classifies there.
 
     Parameters
     ----------
-    classifier : a name from `classifiers.CLASSIFIERS`, or any scikit-learn classifier. It is fitted on the mapped
-        source, plus any labelled target rows.
-    preprocess : "auto", "sqrt", "zscore", "unit", "root" or None.
+    n_components
+        The dimension of the learned space.
+    normalize
+        Whether the mapped rows are scaled to unit length.
     """
 
     _: KW_ONLY

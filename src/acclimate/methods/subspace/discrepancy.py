@@ -28,6 +28,14 @@ Kernel = Literal["linear", "primal", "rbf"]
 
 
 class _Relabelling(SubspaceMethod):
+    """Solves for the maps and relabels the target, in turn.
+
+    Parameters
+    ----------
+    max_iter
+        The most rounds. It stops sooner if the target's labels stay the same.
+    """
+
     n_components: int
     lam: float
     max_iter: Count = 1
@@ -55,6 +63,16 @@ def _guess(task: Task, Zs: np.ndarray, Zt: np.ndarray) -> np.ndarray:
 
 
 class _TransferComponents(_Relabelling):
+    """One objective, of which `TCA` is the first round.
+
+    Parameters
+    ----------
+    lam
+        The ridge. The discrepancy matrix that it is set against has unit Frobenius norm.
+    kernel
+        "linear", "primal" (the rows themselves) or "rbf", whose width is the mean squared distance.
+    """
+
     kernel: str
     weighted: bool = False
 
@@ -103,16 +121,20 @@ class TCA(_TransferComponents):
         minimise tr(A'(F'MF + lam I) A)  subject to  A' scatter(F) A = I.
 
     Columns of A, and then mapped rows, are scaled to unit length, as in the public programs. O(n d^2) time
-    with no n x n matrix, except for the RBF kernel. See `SubspaceMethod`.
-
-    Parameters
-    ----------
-    lam : the ridge; M is scaled to unit Frobenius norm.
-    kernel : "linear", "primal" (F is the rows themselves) or "rbf" (width: the mean squared distance).
+    with no n x n matrix, except for the RBF kernel.
 
     References
     ----------
     Pan, Tsang, Kwok and Yang, "Domain adaptation via transfer component analysis", 2011.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.TCA(n_components=2).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    >>> method.transform(Xt).shape
+    (60, 2)
     """
 
     n_components: Count = 30
@@ -129,6 +151,13 @@ class JDA(_TransferComponents):
     References
     ----------
     Long, Wang, Ding, Sun and Yu, "Transfer feature learning with joint distribution adaptation", 2013.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.JDA(n_components=2, max_iter=5).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     n_components: Count = 100
@@ -141,11 +170,23 @@ class JDA(_TransferComponents):
 class BDA(_TransferComponents):
     """Balanced distribution adaptation: `JDA` with a share `mu` on the class means and the rest on the means.
 
-    With `weighted`, each class's target mean is weighted by the ratio of its shares in the two domains.
+    Parameters
+    ----------
+    mu
+        The class means' share of the discrepancy, from 0 to 1.
+    weighted
+        Whether each class's target mean is weighted by the ratio of its shares in the two domains.
 
     References
     ----------
     Wang et al., "Balanced distribution adaptation for transfer learning", 2017.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.BDA(n_components=2, mu=0.8, weighted=True).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     n_components: Count = 100
@@ -165,11 +206,27 @@ class JGSA(_Relabelling):
 
     It maximises (beta A'SbA + mu B'StB) / (discrepancy + lam ||A - B||^2 + beta A'SwA + mu ||B||^2), where Sb and
     Sw are the source's between-class and within-class scatter and St is the target's scatter, relabelling the
-    target each round. O(n d^2 + d^3) time once, and a 1-NN search a round. See `SubspaceMethod`.
+    target each round. O(n d^2 + d^3) time once, and a 1-NN search a round.
+
+    Parameters
+    ----------
+    lam
+        The weight that keeps the two maps near each other.
+    mu
+        The weight of the target's variance.
+    beta
+        The weight of the source's class structure.
 
     References
     ----------
     Zhang, Li and Ogunbona, "Joint geometrical and statistical alignment for visual domain adaptation", 2017.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.JGSA(n_components=2).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     n_components: Count = 30

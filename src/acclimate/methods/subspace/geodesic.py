@@ -23,6 +23,19 @@ from acclimate.numerics.threads import for_both
 
 
 class _Geodesic(SubspaceMethod):
+    """Follows the shortest path from the source's principal subspace to the target's.
+
+    Parameters
+    ----------
+    n_components
+        The subspaces' dimension; "auto" chooses it by the subspace disagreement measure.
+
+    Attributes
+    ----------
+    n_components_
+        The dimension that was used.
+    """
+
     n_components: int | str
 
     def _ends(self, scaled: Scaled) -> tuple[np.ndarray, np.ndarray]:
@@ -40,16 +53,17 @@ class GFK(_Geodesic):
     """Geodesic flow kernel: the inner product averaged over every subspace between the two domains' own.
 
     Rows map to X W, where W W' is the integral of the projections along the path. O(n d^2) time.
-    See `SubspaceMethod`.
-
-    Parameters
-    ----------
-    n_components : the subspaces' dimension; "auto" chooses it by the subspace disagreement measure.
-    normalize : scale the mapped rows to unit length.
 
     References
     ----------
     Gong, Shi, Sha and Grauman, "Geodesic flow kernel for unsupervised domain adaptation", 2012.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.GFK(n_components=2).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     n_components: int | str = 20
@@ -66,17 +80,27 @@ class GFK(_Geodesic):
 class SGF(_Geodesic):
     """Sampled geodesic flow: projections onto evenly spaced subspaces along the path, side by side.
 
-    O(n d^2) time. A reconstruction: the article was not available. See `SubspaceMethod`.
+    O(n d^2) time. A reconstruction: the article was not available.
 
     Parameters
     ----------
-    n_components : as for `GFK`.
-    n_subspaces : how many, both ends included.
-    pls_components : if set, partial least squares on the source labels then reduces to this many.
+    n_subspaces
+        How many subspaces are sampled, both ends included.
+    pls_components
+        If set, partial least squares on the source labels then reduces the rows to this many.
 
     References
     ----------
     Gopalan, Li and Chellappa, "Domain adaptation for object recognition: an unsupervised approach", 2011.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.SGF(n_components=2, n_subspaces=4).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    >>> method.transform(Xt).shape
+    (60, 8)
     """
 
     n_components: int | str = 20

@@ -52,11 +52,21 @@ def projection(mean: np.ndarray, axes: np.ndarray) -> list[Step]:
 
 @with_parameters
 class PCA(SubspaceMethod):
-    """Principal components of both domains together. O(n d^2) time. See `SubspaceMethod`.
+    """Principal components of both domains together. O(n d^2) time.
 
     Parameters
     ----------
-    n_components : a count, or a share of the variance such as 0.98.
+    n_components
+        A count, or a share of the variance such as 0.98.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.PCA(n_components=2).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    >>> method.transform(Xt).shape
+    (60, 2)
     """
 
     n_components: float = 30
@@ -73,11 +83,20 @@ class PCA(SubspaceMethod):
 class SA(SubspaceMethod):
     """Subspace alignment: the source's principal axes Ps are turned towards the target's, Pt.
 
-    Centred rows map to Xs Ps (Ps'Pt) and Xt Pt. O(n d^2) time. See `SubspaceMethod`.
+    Centred rows map to Xs Ps (Ps'Pt) and Xt Pt. O(n d^2) time.
 
     References
     ----------
     Fernando, Habrard, Sebban and Tuytelaars, "Unsupervised visual domain adaptation using subspace alignment", 2013.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.SA(n_components=2).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    >>> method.transform(Xt).shape
+    (60, 2)
     """
 
     n_components: Count = 30
@@ -92,16 +111,23 @@ class CORAL(SubspaceMethod):
     """Correlation alignment: the centred source is given the target's covariance.
 
     With C = cov(X) + lam I for each domain, the source maps to Xs Cs^(-1/2) Ct^(1/2). It suits a linear
-    classifier. O(n d min(n, d)) time. See `SubspaceMethod`.
+    classifier. O(n d min(n, d)) time.
 
     Parameters
     ----------
-    lam : the ridge on both covariances.
-    normalize : scale the mapped rows to unit length.
+    lam
+        The ridge on both covariances.
 
     References
     ----------
     Sun, Feng and Saenko, "Return of frustratingly easy domain adaptation", 2016.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.CORAL(lam=0.5).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
     """
 
     lam: Positive = 1.0
@@ -138,15 +164,32 @@ class TSL(SubspaceMethod):
 
     For Z = X W with orthonormal W, it minimises -||Z||^2 / v0 + lam Div / Div0, where Div is the integrated
     squared difference of the two densities and v0, Div0 are the starting values. O(n^2 k) time a step, and O(n d)
-    memory. A reconstruction: the article was not available. See `SubspaceMethod`.
+    memory. A reconstruction: the article was not available.
+
+    Parameters
+    ----------
+    lam
+        The weight of the divergence between the densities.
+    max_iter
+        The most gradient steps.
 
     Attributes
     ----------
-    objective_history_ : the objective at the start and after each step.
+    objective_history_
+        The objective at the start and after each step.
 
     References
     ----------
     Si, Tao and Geng, "Bregman divergence-based regularization for transfer subspace learning", 2010.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> method = acclimate.TSL(n_components=2).fit(*acclimate.stack(Xs, ys, Xt))
+    >>> method.score(Xt, yt) > 0.9
+    True
+    >>> bool(method.objective_history_[-1] <= method.objective_history_[0])
+    True
     """
 
     n_components: Count = 30
