@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Only the modules in use are compiled, on first import, and they must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test lint gpu
+.PHONY: setup demo test lint docs gpu
 
 setup: .venv/installed
 
@@ -23,6 +23,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+docs: setup
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
 gpu: setup
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch finds no CUDA device'"
