@@ -2,17 +2,13 @@ import shutil
 
 import numpy as np
 import pytest
-import safetensors.torch
 import torch
-import transformers
 from PIL import Image
 from samples import COLOURS
 from tiny_networks import save_tiny
 
 import acclimate
-from acclimate.features import hardware
 from acclimate.features.embedding import embed_images
-from acclimate.features.lean import load_siglip_text, load_vit
 from acclimate.features.plain import Plain
 from acclimate.features.table import BACKBONES, make_backbone
 from acclimate.numerics.rows import unit_rows
@@ -83,26 +79,18 @@ def test_a_real_backbone_classifies_real_photos(data, tmp_path, cli):
     assert [line.split(",")[1] for line in again.out.splitlines()[1:]] == result.predictions["label"].tolist()
 
 
-@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
-@pytest.mark.parametrize("name", ["dinov2-small", "siglip-base"])
-def test_reduced_precision_stays_close_to_float32(data, name, precision):
+def test_bfloat16_stays_close_to_float32(data):
     paths = [data / "office31/amazon/back_pack/frame_0001.jpg"]  # Its flat white is the hard case.
-    exact, reduced = (embed(paths, make_backbone(name, p)) for p in ("float32", precision))
+    exact, reduced = (embed(paths, make_backbone("dinov2-small", p)) for p in ("float32", "bfloat16"))
     assert 0.995 < cosines(exact, reduced)[0] < 1 - 1e-7
 
 
 @pytest.mark.parametrize(
-    "instructions, int8_safe, expected",
-    [
-        ({"avx512_bf16": True, "avx512_vnni": True}, True, "bfloat16"),
-        ({"avx512_vnni": True}, True, "int8"),
-        ({"avx512_vnni": True}, False, "float32"),
-        ({"avx2": True}, True, "float32"),
-    ],
+    "asked, has_bfloat16, expected", [("auto", True, "bfloat16"), ("auto", False, "float32"), ("int8", True, "float32")]
 )
-def test_precision_follows_the_processor(monkeypatch, instructions, int8_safe, expected):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: instructions)
-    assert choose_precision("auto", torch.device("cpu"), int8_safe=int8_safe) == expected
+def test_precision_in_torch_follows_the_processor(monkeypatch, asked, has_bfloat16, expected):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bfloat16})
+    assert choose_precision(asked, torch.device("cpu")) == expected
 
 
 @pytest.mark.parametrize("cuda, mps, expected", [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")])
@@ -110,7 +98,8 @@ def test_auto_takes_an_accelerator(monkeypatch, cuda, mps, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     assert choose_device("auto").type == expected
-    assert hardware.choose("auto", "int8") == (torch.device("cpu"), "int8")
+    on_the_cpu = acclimate.TorchBackbone(torch.nn.Flatten(), size=2, precision="int8")
+    assert embed([Image.new("RGB", (2, 2))], on_the_cpu).shape == (1, 12)
 
 
 @pytest.mark.parametrize("kind", ["vit", "clip", "dinov2"])
@@ -150,18 +139,3 @@ def test_modules_that_differ_only_in_code_do_not_share_a_cache():
     images = [Image.new("RGB", (4, 4))]
     first, second = (embed(images, make_backbone(module)) for module in (torch.nn.Tanh(), torch.nn.Softsign()))
     assert not np.allclose(first, second)
-
-
-@pytest.mark.parametrize("kind, size", [("siglip", 16), ("dinov2", 16), ("dinov2", 32)])
-def test_the_lean_transformer_equals_the_librarys(tmp_path, kind, size):
-    save_tiny(tmp_path, kind)
-    weights = safetensors.torch.load_file(path := tmp_path / "model.safetensors")
-    # A new network's biases are 0 and its scales 1, which would hide a mistake with either.
-    safetensors.torch.save_file({name: w + 0.2 * torch.randn_like(w) for name, w in weights.items()}, path)
-    pixels, lean = torch.randn(3, 3, size, size), hardware.packed(load_vit(tmp_path / "config.json", path, size))
-    with torch.inference_mode():
-        torch.testing.assert_close(lean(pixels), make_backbone(tmp_path).trainable()(pixels), atol=1e-4, rtol=1e-4)
-        if kind == "siglip":
-            words, text = torch.randint(100, (3, 64)), transformers.SiglipTextModel.from_pretrained(tmp_path)
-            ours = load_siglip_text(tmp_path / "config.json", path)(words)
-            torch.testing.assert_close(ours, text(words).pooler_output, atol=1e-4, rtol=1e-4)

@@ -23,6 +23,7 @@ from acclimate.methods.parameters import (
     UnknownMode,
 )
 from acclimate.report.summary import summarise
+from acclimate.runtime.extras import require
 from acclimate.runtime.settings import Runtime
 
 
@@ -70,6 +71,8 @@ def adapt(options: Options) -> Result:
 def _estimator(options: Options) -> Method:
     check_choice("unknown", options.unknown, get_args(UnknownMode))
     estimator = clone(options.method) if isinstance(options.method, Method) else make_method(options.method)
+    if "network" in estimator.takes:
+        require("torch", f"The method {estimator.name}")  # Said now, rather than after the images are embedded.
     if options.seed is not None:
         SEED.check("seed", options.seed)
         estimator.set_params(random_state=options.seed)
@@ -86,6 +89,7 @@ def _estimator(options: Options) -> Method:
 def _own_runtime(options: Options) -> AbstractContextManager[Runtime]:
     if not options.distributed:
         return nullcontext(options.runtime)
+    require("torch", "distributed=True")
     from acclimate.runtime import distributed
 
     return distributed.joined(options.runtime)

@@ -18,7 +18,7 @@ from acclimate.errors import InputError, check_choice
 from acclimate.features.base import Backbone
 from acclimate.features.extraction import Features, featurise, featurise_in_parts
 from acclimate.features.file import check_made_by, recipe_of
-from acclimate.features.table import restore_backbone
+from acclimate.features.table import PRECISIONS, restore_backbone
 from acclimate.features.tuned import tuned
 from acclimate.model.file import StoredModel, read_model, write_model
 from acclimate.model.recipe import Recipe
@@ -158,12 +158,20 @@ def load(
     *,
     backbone: Any = None,
     device: str = "auto",
+    precision: str | None = None,
     cache: bool = True,
     progress: bool = False,
     ray: str | None = None,
 ) -> Model:
-    """Open a model file. `backbone` gives the torch module that it was fitted with, or a moved local folder."""
-    return Model(read_model(Path(path)), Runtime(device, cache, progress, ray), backbone, str(path))
+    """Open a model file. `backbone` gives the torch module that it was fitted with, or a moved local folder.
+
+    `precision` is the backbone's arithmetic, by default the one that was asked for when the model was fitted.
+    """
+    stored = read_model(Path(path))
+    if precision is not None:
+        check_choice("precision", precision, PRECISIONS)
+        stored = replace(stored, backbone=stored.backbone and replace(stored.backbone, precision=precision))
+    return Model(stored, Runtime(device, cache, progress, ray), backbone, str(path))
 
 
 def as_model(model: Model | str | os.PathLike[str], **options: Any) -> Model:

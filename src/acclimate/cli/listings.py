@@ -26,7 +26,7 @@ def backbones() -> None:
 
 
 def cache(
-    clear: Annotated[bool, Option("--clear", help="Remove all cached features and checkpoints.")] = False,
+    clear: Annotated[bool, Option("--clear", help="Remove all cached features, graphs and checkpoints.")] = False,
 ) -> None:
     """Show the cache's place and size, or clear it."""
     from acclimate.storage.cache import cache_folder, cached_files, size_limit, trim
@@ -35,7 +35,7 @@ def cache(
         trim(0)
     sizes = {path: facts.st_size for path, facts in cached_files().items()}
     print(printable(f"{'Folder':<12} {cache_folder()}"))
-    for kind in ("features", "checkpoints"):
+    for kind in ("features", "graphs", "checkpoints"):
         own = [size for path, size in sizes.items() if path.parent.name == kind]
         print(f"{kind.capitalize():<12} {sum(own) / 1e6:,.1f} MB in {count(len(own), 'file')}")
     print(f"{'Limit':<12} {size_limit() / 1e9:g} GB, set by ACCLIMATE_CACHE_GB")

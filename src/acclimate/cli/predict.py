@@ -17,6 +17,7 @@ def predict(
     out: Annotated[Path | None, Option(metavar="FILE.csv", help="Where to write.  [default: standard output]")] = None,
     backbone: MovedBackbone = None,
     device: Device = "auto",
+    precision: Annotated[str | None, Option(metavar="NAME", help="As in adapt.  [default: the model's]")] = None,
     no_cache: NoCache = False,
     ray: Ray = None,
 ) -> None:
@@ -27,7 +28,9 @@ def predict(
 
     if out:
         check_output(out, "predictions", model, items)
-    loaded = load(model, backbone=backbone, device=device, cache=not no_cache, progress=True, ray=ray)
+    loaded = load(
+        model, backbone=backbone, device=device, precision=precision, cache=not no_cache, progress=True, ray=ray
+    )
     tables = loaded.predict_tables(items)
     counts: list[int] = []
 

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from acclimate.errors import cause
+from acclimate.runtime.extras import needs_extra
 from acclimate.storage.limits import MOST_PIXELS
 
 ImageItem = Path | Image.Image | np.ndarray
@@ -22,9 +23,10 @@ IMAGE_SUFFIXES = frozenset(
 )
 # Pillow knows more, but some of those start other programs. The first few are unmistakable under any name; camera
 # raw files pass for TIFF, and text may pass for PPM.
-_UNMISTAKABLE = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "AVIF", "HEIF")
+_UNMISTAKABLE = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "AVIF")
 _FORMATS = (*_UNMISTAKABLE, "TIFF", "JPEG2000", "PPM")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_HEIF_STARTS = (b"ftyphe", b"ftypmif1", b"ftypmsf1")  # from the fifth byte on
 _LARGE, _HUGE = 4_000_000, 60_000_000  # pixels
 _PIXEL_LIMIT_LOCK = threading.RLock()
 
@@ -33,13 +35,17 @@ class UnreadableImage(Exception):
     """The message is the reason, without the file's path."""
 
 
+class _NeedsHeif(UnreadableImage):
+    pass
+
+
 def holds_image(path: Path) -> bool:
     """For a file whose name does not say."""
     try:
         with _opened(path, _UNMISTAKABLE if path.suffix else _FORMATS):
             return True
-    except Exception:
-        return False
+    except Exception as error:
+        return isinstance(error, _NeedsHeif)
 
 
 def content_digest(item: ImageItem) -> bytes:
@@ -120,19 +126,27 @@ def _our_pixel_limit() -> Iterator[None]:
 def _opened(path: Path, formats: tuple[str, ...]) -> Iterator[Image.Image]:
     _check_is_file(path)
     with path.open("rb") as file:
-        file.peek()  # A slow disk is waited for here, where other threads need not.
-        with _our_pixel_limit():
-            _register_heif()
-            image = Image.open(file, formats=formats)
+        start = file.peek()  # A slow disk is waited for here, where other threads need not.
+        heif = start[4:].startswith(_HEIF_STARTS)
+        try:
+            with _our_pixel_limit():
+                image = Image.open(file, formats=(*formats, "HEIF") if heif and _reads_heif() else formats)
+        except Image.UnidentifiedImageError:
+            if heif and not _reads_heif():
+                raise _NeedsHeif(needs_extra("heif", "a HEIC file").removesuffix(".")) from None
+            raise
         with image:
             yield image
 
 
 @cache
-def _register_heif() -> None:
-    import pillow_heif
-
+def _reads_heif() -> bool:
+    try:
+        import pillow_heif
+    except ImportError:
+        return False
     pillow_heif.register_heif_opener()
+    return True
 
 
 def _check_is_file(path: Path) -> None:

@@ -15,6 +15,7 @@ from acclimate.data.images import ImageItem, decode
 from acclimate.features.encoder import Encoder
 from acclimate.model.layers import Weights
 from acclimate.model.recipe import Recipe
+from acclimate.runtime.extras import require
 from acclimate.runtime.memo import Memo
 
 # Raise this when a change to decoding alters pixels, so that cached features are made again.
@@ -81,10 +82,8 @@ class Network(Backbone):
         return self._loaded.get(device, lambda: self._load(device)).running(n_images)
 
     def _load(self, device: str) -> Any:
-        from acclimate.features import hardware
+        require("torch", f"The backbone {self.recipe.short_name}")
         from acclimate.features.network import LoadedNetwork
 
-        place, precision = hardware.choose(device, self.recipe.precision)
-        if self.exact_on_cpu and (place.type, self.recipe.precision) == ("cpu", "auto"):
-            precision = "float32"
-        return LoadedNetwork(self.trainable(), self.recipe, place, precision, thread_safe=self.thread_safe)
+        module = self.trainable()
+        return LoadedNetwork(module, self.recipe, device, thread_safe=self.thread_safe, exact_on_cpu=self.exact_on_cpu)

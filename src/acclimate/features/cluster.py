@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from acclimate.errors import InputError, cause
 from acclimate.features.base import Backbone, Network
 from acclimate.features.local import Engine, Jobs, Outcome, on_this_machine
+from acclimate.runtime.extras import require
 
 _TASK_ON_A_CPU, _TASK_ON_A_GPU = 32, 1024  # images
 
@@ -55,11 +56,9 @@ def on_cluster(address: str, backbone: Backbone, device: str) -> Iterator[Engine
 def connected(address: str) -> Iterator[Any]:
     """A connection that the caller already has is used, and left open."""
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # Ray Data's actors make Ray print an error about nothing.
-    try:
-        import ray
-        import ray.data
-    except ImportError as error:
-        raise InputError('--ray needs the ray extra: pip install ".[ray]" in a clone.') from error
+    require("ray.data", "--ray")
+    import ray
+
     with ExitStack() as stack:
         if not ray.is_initialized():
             stack.callback(ray.shutdown)

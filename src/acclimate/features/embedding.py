@@ -1,6 +1,5 @@
 """Run a backbone over any number of images, a window at a time: cache look-up, then encoding of what is missing."""
 
-import os
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from itertools import chain
@@ -11,6 +10,7 @@ from PIL import Image
 from acclimate.data.images import ImageItem, UnreadableImage, content_digest
 from acclimate.features.base import Backbone
 from acclimate.features.cache import open_cache
+from acclimate.features.encoder import light_workers
 from acclimate.features.local import Engine, Outcome, on_this_machine, try_to_read
 from acclimate.runtime.progress import progress
 from acclimate.runtime.settings import Runtime
@@ -92,5 +92,5 @@ def _digests(images: list[ImageItem]) -> list[bytes | UnreadableImage]:
 
     groups = (images[start : start + _HASHED_TOGETHER] for start in range(0, len(images), _HASHED_TOGETHER))
     # One PIL image may be listed twice, and two threads must not both load it.
-    workers = 1 if isinstance(images[0], Image.Image) else min(os.cpu_count() or 1, 16)
+    workers = 1 if isinstance(images[0], Image.Image) else light_workers()
     return list(chain.from_iterable(ahead(lambda group: list(map(digest, group)), groups, workers)))

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from acclimate.errors import InputError
 from acclimate.features.plain import Plain
 from acclimate.numerics.neighbours import nearest
 from acclimate.numerics.rows import content_order
+from acclimate.runtime.extras import require
 
 N_WORDS = 800
 _DESCRIPTOR_WIDTH = 64
@@ -90,10 +90,4 @@ def _grey(image: Image.Image) -> np.ndarray:
 
 
 def _library(name: str) -> Any:
-    try:
-        return import_module(name)
-    except ImportError as error:
-        raise InputError(
-            f"This backbone needs {name.partition('.')[0]}. Install acclimate with its handcrafted extra: "
-            'pip install ".[handcrafted]" in a clone.'
-        ) from error
+    return require(name, "This backbone")

@@ -9,6 +9,7 @@ from acclimate.errors import InputError, cause
 from acclimate.features.base import Network
 from acclimate.features.pretrained import IMAGENET_MEAN, IMAGENET_STD
 from acclimate.model.recipe import Recipe
+from acclimate.runtime.extras import require
 
 
 class TorchBackbone(Network):
@@ -29,9 +30,7 @@ class TorchBackbone(Network):
         std: Sequence[float] = IMAGENET_STD,
         precision: str = "float32",
     ) -> None:
-        import torch
-
-        if not isinstance(module, torch.nn.Module):
+        if not isinstance(module, require("torch", "A torch module as the backbone").nn.Module):
             raise InputError(f"backbone is a {type(module).__name__}; give a name, a folder or a torch module.")
         self._module = copy.deepcopy(module).eval().float().cpu()
         weights = hashlib.sha256()

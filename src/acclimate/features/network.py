@@ -11,10 +11,10 @@ from PIL import Image
 
 from acclimate.errors import InputError
 from acclimate.features.encoder import Encoder
-from acclimate.features.hardware import with_precision
 from acclimate.model.recipe import Recipe
 from acclimate.numerics.tensors import normalised, pooled
-from acclimate.runtime.hardware import is_out_of_memory, staged
+from acclimate.runtime import machine
+from acclimate.runtime.hardware import choose_device, choose_precision, is_out_of_memory, staged
 
 _CPU_BATCH = 8
 _ACCELERATOR_BATCH = 64
@@ -29,30 +29,33 @@ class LoadedNetwork:
     """
 
     def __init__(
-        self, module: torch.nn.Module, recipe: Recipe, device: torch.device, precision: str, *, thread_safe: bool
+        self, module: torch.nn.Module, recipe: Recipe, device_name: str, *, thread_safe: bool, exact_on_cpu: bool
     ) -> None:
-        self._module = with_precision(module, precision).to(device)
+        # A model whose features were made in int8 keeps to the CPU, wherever it is opened.
+        device = choose_device("cpu" if (device_name, recipe.precision) == ("auto", "int8") else device_name)
+        precision = choose_precision(recipe.precision, device, exact_on_cpu=exact_on_cpu)
+        self._module = module.to(device, getattr(torch, precision))
         self._recipe, self._device, self._precision = recipe, device, precision
         self._side_by_side = thread_safe and device.type == "cpu"
         self._turn = nullcontext() if self._side_by_side else threading.Lock()
-        self._cores = torch.get_num_threads()
+        self._threads = torch.get_num_threads()
         self._room = _CPU_BATCH if device.type == "cpu" else _ACCELERATOR_BATCH  # images that fit at a time
 
     @contextmanager
     def running(self, n_images: int) -> Iterator[Encoder]:
-        cores = self._cores
+        cores = min(self._threads, machine.cores())
         batch_size = min(_CPU_BATCH, math.ceil(n_images / cores)) if self._device.type == "cpu" else _ACCELERATOR_BATCH
         workers = min(cores if self._side_by_side else max(cores, 2), _MOST_WORKERS, math.ceil(n_images / batch_size))
+        threads = cores // workers if self._side_by_side else cores
         try:
-            yield Encoder(lambda images: self._encode(images, cores // workers), batch_size, workers)
+            yield Encoder(lambda images: self._encode(images, threads), batch_size, workers)
         finally:
-            torch.set_num_threads(cores)
+            torch.set_num_threads(self._threads)
 
     def _encode(self, images: list[Image.Image], threads: int) -> np.ndarray:
         pixels = staged(torch.from_numpy(np.stack([np.asarray(image) for image in images])), self._device)
         with self._turn, torch.inference_mode():
-            if self._side_by_side:
-                torch.set_num_threads(threads)
+            torch.set_num_threads(threads)
             vectors = self._within_memory(pixels)
         if not np.isfinite(vectors).all():
             raise InputError(
@@ -76,6 +79,5 @@ class LoadedNetwork:
 
     def _through(self, pixels: torch.Tensor) -> np.ndarray:
         pixels = pixels.to(self._device, non_blocking=self._device.type == "cuda")
-        dtype = torch.float32 if self._precision == "int8" else getattr(torch, self._precision)
-        batch = normalised(pixels, self._recipe.mean, self._recipe.std).to(dtype)
+        batch = normalised(pixels, self._recipe.mean, self._recipe.std).to(getattr(torch, self._precision))
         return pooled(self._module(batch)).float().cpu().numpy()

@@ -7,9 +7,13 @@ from typing import Any
 
 from acclimate.errors import InputError
 from acclimate.features.base import Network
-from acclimate.features.hub import hub_file, model_files
+from acclimate.features.engine.networks import ENGINE_VERSION, image_program
+from acclimate.features.engine.session import LoadedProgram
+from acclimate.features.hub import hub_file
 from acclimate.model.layers import Weights
 from acclimate.model.recipe import Recipe
+from acclimate.runtime.devices import accelerator
+from acclimate.runtime.extras import require
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -36,22 +40,30 @@ class Pretrained(Tower):
         self._location, self._commit = location, commit
 
     def trainable(self) -> Any:
+        require_transformers(f"Training or running {self.recipe.short_name} in PyTorch")
         from acclimate.features.towers import load_image_tower
 
         return load_image_tower(self._location, self._commit)
 
 
 class KnownTransformer(Pretrained):
-    """One that `lean.py` runs, and that is known to keep its accuracy in int8."""
+    """One that the engine runs on a CPU, in int8 unless float32 is asked for."""
+
+    def cache_key(self) -> str:
+        return hashlib.sha256(f"{super().cache_key()} {ENGINE_VERSION}".encode()).hexdigest()
 
     def _load(self, device: str) -> Any:
-        from acclimate.features import hardware, lean
-        from acclimate.features.network import LoadedNetwork
+        precision = self.recipe.precision
+        if precision in ("bfloat16", "float16"):
+            require_transformers(f"The precision {precision}")
+        elif (device, precision) == ("auto", "int8") or accelerator(device) is None:
+            return LoadedProgram(image_program(self._location, self.recipe, int8=precision != "float32"))
+        return super()._load(device)
 
-        place, precision = hardware.choose(device, self.recipe.precision, int8_safe=True)
-        module = lean.load_vit(*model_files(self._location, self.recipe.revision), self.recipe.size)
-        module = hardware.packed(module) if (place.type, precision) == ("cpu", "float32") else module
-        return LoadedNetwork(module, self.recipe, place, precision, thread_safe=True)
+
+def require_transformers(subject: str) -> None:
+    for module in ("torch", "transformers"):
+        require(module, subject)
 
 
 def from_hub(repository: str, precision: str) -> Pretrained:

@@ -12,9 +12,10 @@ from PIL import Image
 from acclimate.errors import InputError, cause
 from acclimate.features.base import Network
 from acclimate.features.encoder import Encoder
-from acclimate.features.pretrained import Tower
+from acclimate.features.pretrained import Tower, require_transformers
 from acclimate.model.layers import Weights
 from acclimate.model.recipe import Recipe
+from acclimate.runtime.extras import require
 
 
 class _LeNet(Network):
@@ -26,6 +27,7 @@ class _LeNet(Network):
         return super().fit_size(image.convert("L")).convert("RGB")
 
     def trainable(self) -> Any:
+        require("torch", "The backbone lenet")
         from acclimate.features.lenet import LeNet
 
         return LeNet()
@@ -68,6 +70,7 @@ class _Tuned(Network):
 
 class _TunedTower(_Tuned, Tower):
     def trainable(self) -> Any:
+        require_transformers("A fine-tuned model")
         from acclimate.features.towers import unpack_tower
 
         return unpack_tower(self._config, self._tensors)
@@ -75,9 +78,7 @@ class _TunedTower(_Tuned, Tower):
 
 class _TunedLeNet(_Tuned, _LeNet):
     def trainable(self) -> Any:
-        import torch
-
-        with torch.random.fork_rng([]):  # Making a network draws random weights.
+        with require("torch", "A fine-tuned model").random.fork_rng([]):  # Making a network draws random weights.
             return self._filled(super().trainable())
 
 

@@ -15,20 +15,18 @@ def choose_device(name: str) -> torch.device:
         raise InputError(f"Cannot use the device {name!r}: {cause(error)}. Try --device auto.") from error
 
 
-def choose_precision(name: str, device: torch.device, *, int8_safe: bool) -> str:
+def choose_precision(name: str, device: torch.device, *, exact_on_cpu: bool = False) -> str:
+    """Only the engine has int8 products, so in torch that precision is float32."""
     if name == "int8" and device.type != "cpu":
         raise InputError("The precision int8 runs on the CPU only. Pass --device cpu or --precision auto.")
     if name != "auto":
-        return name
+        return "float32" if name == "int8" else name
     if device.type == "cuda":
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
     if device.type == "mps":
         return "float16"
-    # Without the instructions, torch emulates these formats many times more slowly than float32.
-    instructions = torch.cpu.get_capabilities()
-    if instructions.get("avx512_bf16"):
-        return "bfloat16"
-    return "int8" if int8_safe and instructions.get("avx512_vnni") else "float32"
+    # Without the instructions, torch emulates bfloat16 many times more slowly than float32.
+    return "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") and not exact_on_cpu else "float32"
 
 
 def staged(batch: torch.Tensor, device: torch.device) -> torch.Tensor:

@@ -12,6 +12,7 @@ from acclimate.storage.limits import setting
 # The folder may be one that holds a user's files too.
 _OURS = {
     "features": re.compile(r"([0-9a-f]{32}|names-[0-9a-f]{26})\.sqlite(-journal)?"),
+    "graphs": re.compile(r"\.?[0-9a-f]{32}\.graph(\.[0-9a-f]{8}\.part)?"),
     "checkpoints": re.compile(r"\.?[0-9a-f]{32}\.safetensors(\.[0-9a-f]{8}\.part)?"),
 }
 

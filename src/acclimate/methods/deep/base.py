@@ -14,6 +14,7 @@ from acclimate.methods.parameters import (
 from acclimate.methods.task import Task
 from acclimate.model.file import StoredModel
 from acclimate.model.predictor import Predictor
+from acclimate.runtime.extras import require
 
 
 @with_parameters
@@ -64,6 +65,7 @@ class DeepMethod(Representation):
         return replace(super().stored(), weights=self.weights_, source_weights=self.source_weights_)
 
     def _fit(self, task: Task) -> Predictor:
+        require("torch", f"The method {self.name}")
         from acclimate.methods.deep.fitting import train_network
 
         trained = train_network(self, task, self._device)

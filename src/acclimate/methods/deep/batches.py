@@ -1,7 +1,6 @@
 """Batches of both domains. A batch depends only on the seed and the step, so a resumed run sees the same ones."""
 
 import math
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,6 +13,7 @@ from torch import Tensor
 from acclimate.methods.deep.stores import Store
 from acclimate.numerics.rows import ranks_in_class
 from acclimate.runtime.hardware import staged
+from acclimate.runtime.machine import image_workers
 from acclimate.runtime.workers import ahead
 
 SOURCE, TARGET, LABELLED = ("source",), ("target",), ("labelled",)
@@ -105,7 +105,7 @@ class Loader:
         return np.argsort(rng.permutation(runs.max() + 1)[runs], kind="stable")
 
     def _map(self, read: Any, jobs: Iterable[Any]) -> Iterator[Any]:
-        return ahead(read, jobs, min(os.cpu_count() or 1, _MOST_READERS)) if self.store.streamed else map(read, jobs)
+        return ahead(read, jobs, min(image_workers(), _MOST_READERS)) if self.store.streamed else map(read, jobs)
 
     def _on_device(self, arrays: dict[str, np.ndarray]) -> dict[str, Tensor]:
         return {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}

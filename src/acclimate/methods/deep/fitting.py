@@ -160,7 +160,7 @@ class _Run:
             pretrained, precision = not self.attempt.from_scratch, backbone.recipe.precision
             check_choice("precision, for fine-tuning,", precision, ("auto", "float32", "bfloat16"))
             # LeNet is too small to gain from reduced precision.
-            bfloat16 = pretrained and choose_precision(precision, loader.device, int8_safe=False) == "bfloat16"
+            bfloat16 = pretrained and choose_precision(precision, loader.device) == "bfloat16"
             trunk = Trunk(backbone.trainable(), pretrained=pretrained, bfloat16=bfloat16).to(loader.device)
             scaling, trunk_width = Scaling(self.scaling), loader.through(trunk, "target", slice(1)).shape[1]
         bounds = _STEPS_END_TO_END if backbone else _STEPS_FROZEN

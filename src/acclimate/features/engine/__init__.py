@@ -1,0 +1,1 @@
+"""SigLIP and DINOv2 on any CPU, in ONNX Runtime, straight from their publishers' weights."""
