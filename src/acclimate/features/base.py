@@ -44,6 +44,11 @@ class Backbone(ABC):
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
     @property
+    def must_load(self) -> bool:
+        """Whether `encoder` has yet to load a network."""
+        return False
+
+    @property
     def must_learn(self) -> bool:
         """Whether it has yet to see all the images, to learn a codebook."""
         return False
@@ -68,6 +73,10 @@ class Network(Backbone):
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self._loaded = recipe, Memo()
+
+    @property
+    def must_load(self) -> bool:
+        return not self._loaded
 
     @abstractmethod
     def trainable(self) -> Any:

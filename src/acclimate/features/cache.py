@@ -75,6 +75,7 @@ class FeatureCache:
     def _connect(self) -> sqlite3.Connection:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._connection = connection = sqlite3.connect(self._path, timeout=60)
+        connection.execute("PRAGMA synchronous = OFF")  # Whatever a power cut spoils is noticed, and made again.
         if not connection.execute("PRAGMA table_info(vectors)").fetchall():
             connection.execute("PRAGMA auto_vacuum = FULL")
             connection.execute("CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB, checksum)")

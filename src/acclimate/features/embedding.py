@@ -48,9 +48,9 @@ def embed_windows(
             cached = [digest in known for digest in digests]
             missing = [job for job in distinct.items() if job[0] not in known]
             # A damaged file is never cached; finding that out must not load the network on every run.
-            while (
-                missing and not engine and isinstance(reason := try_to_read(missing[0][1], backbone), UnreadableImage)
-            ):
+            while missing and not engine and backbone.must_load:
+                if not isinstance(reason := try_to_read(missing[0][1], backbone), UnreadableImage):
+                    break
                 known[missing.pop(0)[0]] = reason
             if missing and not engine:
                 later = max(0, len(images) - start - size)

@@ -7,6 +7,12 @@ from acclimate.errors import InputError, cause
 
 def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
     """The copy already on this machine, else a download."""
+    from huggingface_hub import constants
+
+    # The hub client takes a fifth of a second to load, and a pinned file's place in its cache is documented.
+    pinned = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots", revision or "", name)
+    if revision and pinned.is_file():
+        return pinned
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:

@@ -16,7 +16,28 @@ class TorchBackbone(Network):
     """A module that takes n x 3 x size x size normalised pixels.
 
     It may return vectors, feature maps (which are averaged) or tokens (the first is used). A copy is run,
-    so the module keeps its mode, device and precision.
+    so the module keeps its mode, device and precision. It needs the torch extra.
+
+    Parameters
+    ----------
+    module
+        The `torch.nn.Module`.
+    size
+        The side, in pixels, of the square that each image is resized to.
+    mean
+        Subtracted from red, green and blue, on a scale of 0 to 1. By default ImageNet's.
+    std
+        What they are then divided by.
+    precision
+        "float32", "bfloat16", "float16", or "auto" for the quickest that the device has.
+
+    Examples
+    --------
+    >>> import torch
+    >>> backbone = acclimate.TorchBackbone(torch.nn.Conv2d(3, 8, 5), size=16, mean=[0.5] * 3, std=[0.5] * 3)
+    >>> pictures = list(torch.rand(4, 20, 20, 3).numpy())
+    >>> acclimate.embed(pictures, backbone=backbone).X.shape
+    (4, 8)
     """
 
     architecture = "module"

@@ -20,5 +20,8 @@ class Memo:
                 self._values[key] = make()
             return self._values[key]
 
+    def __len__(self) -> int:
+        return len(self._values)
+
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Memo, ()

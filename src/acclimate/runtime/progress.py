@@ -5,21 +5,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
-
 _SECONDS_BETWEEN_LOG_LINES = 15
 
 
 @contextmanager
 def progress(title: str, total: int, unit: str, *, show: bool) -> Iterator[Callable[..., None]]:
     """Yield a function that takes how many more units are done, and how many turned out not to be needed."""
+    if not show:
+        yield lambda count, spared=0: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
     console = Console(stderr=True, markup=False, highlight=False)
     columns = TextColumn(title, markup=False), BarColumn(), TextColumn("{task.description}")
     started = logged = time.monotonic()
     done = 0
 
-    with Progress(*columns, console=console, disable=not (show and console.is_terminal)) as bar:
+    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
         task = bar.add_task(f"0/{total}", total=total)
 
         def advance(count: int, spared: int = 0) -> None:
@@ -31,7 +34,7 @@ def progress(title: str, total: int, unit: str, *, show: bool) -> Iterator[Calla
             state = f"{done}/{total}, {rate:.1f} {unit}/s, {left} left"
             bar.update(task, completed=done, total=total, description=state)
             due = done == total or now - logged > _SECONDS_BETWEEN_LOG_LINES
-            if show and due and not console.is_terminal:
+            if due and not console.is_terminal:
                 console.print(f"{title}: {state}", soft_wrap=True)
                 logged = now
 
