@@ -1,14 +1,15 @@
 """Time the whole product, and print the tables of docs/benchmarks.md. Run it on an idle Linux machine.
 
-python benchmarks/everything.py [scale | commands | embedding [TIMES] | methods [NAME ...]]
+python benchmarks/everything.py [scale | commands | embedding [N_PHOTOS ...] | one_image | methods [NAME ...]]
 """
 
 import sys
 
-from time_commands import commands, embedding
+from time_commands import commands
+from time_embedding import embedding, one_image
 from time_methods import methods, scale
 
 # The methods come last, as torch and skada would add to the others' memory.
-PARTS = {part.__name__: part for part in (scale, commands, embedding, methods)}
+PARTS = {part.__name__: part for part in (scale, commands, embedding, one_image, methods)}
 for name in sys.argv[1:2] or PARTS:
     PARTS[name](sys.argv[2:])

@@ -6,9 +6,7 @@ from pathlib import Path
 
 import inputs
 import numpy as np
-from measuring import command, forked, heading, show
-
-from acclimate.features.table import BACKBONES
+from measuring import command, heading, show
 
 ITEMS = 2000, 20_000  # of each domain
 COMMANDS = [
@@ -33,14 +31,6 @@ T = { path = "target.npz" }
 title = "Timing"
 tasks = ["S>T"]
 """
-# The backbone, how many images each domain has, and their size.
-EMBEDDINGS = [
-    ("dinov2-small", 20, (640, 480)),
-    ("dinov2-small", 200, (640, 480)),
-    ("dinov2-small", 20, (4000, 3000)),
-    ("siglip-base", 10, (640, 480)),
-    ("siglip-base", 100, (640, 480)),
-]
 
 
 @contextlib.contextmanager
@@ -73,23 +63,3 @@ def commands(_):
     with scratch():
         for line in ("demo", "methods", "backbones", "cache", "--help"):
             show(f"`{line}`", *acclimate(line))
-
-
-def embedding(times):
-    """`times` multiplies the number of images, as a GPU needs."""
-    heading("Backbone", "Images", "Plain recipe, s", "`adapt`, s", "Ratio", "Again, s", "Peak, MB: plain / ours")
-    for name, count, size in EMBEDDINGS:
-        count *= int(times[0]) if times else 1
-        with scratch():
-            folders = write_domains(count, size)
-            forked(lambda name=name: download(name))
-            plain = command(Path(__file__).with_name("plain_recipe.py"), *folders, BACKBONES[name].location)
-            cold, warm = (acclimate(f"adapt source target --backbone {name} --out run") for _ in range(2))
-        images = f"{2 * count} of {size[0]} x {size[1]}"
-        show(f"`{name}`", images, plain[0], cold[0], f"{plain[0] / cold[0]:.2f}", warm[0], (plain[1], cold[1]))
-
-
-def download(name):
-    from acclimate.features.pretrained import model_files
-
-    model_files(BACKBONES[name].location, BACKBONES[name].revision)[1].read_bytes()

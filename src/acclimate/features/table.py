@@ -45,7 +45,7 @@ BACKBONES = {
         reads_text=True,
     ),
     "dinov2-small": BackboneEntry(
-        "About three times as fast as the default",
+        "About twice as fast as the default",
         384,
         "facebook/dinov2-small",
         revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
