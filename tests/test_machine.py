@@ -2,6 +2,7 @@
 
 import math
 import os
+import subprocess
 import sys
 
 import pytest
@@ -79,6 +80,22 @@ def test_matrix_work_keeps_to_the_quota(container):
         with devices.computing_on("cpu", 10):
             assert threads() == {1}
         assert threads() == {2}
+
+
+def test_a_command_starts_no_more_threads_than_its_quota(monkeypatch):
+    code = """
+import sys, threadpoolctl
+from acclimate.cli import main
+from acclimate.runtime import machine
+machine.cpu_quota, sys.argv = lambda: 0.5, ["acclimate", "backbones"]
+try:
+    main()
+finally:
+    assert {pool["num_threads"] for pool in threadpoolctl.threadpool_info()} == {1}
+"""
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        monkeypatch.delenv(variable, raising=False)
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
 
 
 def test_an_unused_nvidia_card_is_mentioned_once(monkeypatch):

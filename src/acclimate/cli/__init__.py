@@ -9,12 +9,14 @@ from typer import Option
 
 from acclimate.cli import adapt, bench, embed, evaluate, listings, match, predict
 from acclimate.errors import InputError
+from acclimate.runtime import process
 from acclimate.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
 def main() -> None:
+    process.prepare()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may hold what the terminal cannot show.
     try:
