@@ -78,6 +78,13 @@ def test_the_text_side_equals_the_librarys(tmp_path):
     assert_same_in_both_precisions(lambda int8: compiler.text_program(model, int8=int8), words, expected)
 
 
+def test_a_half_copied_checkpoint_is_named(tmp_path):
+    save_tiny(tmp_path, "dinov2")
+    (weights := tmp_path / "model.safetensors").write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(acclimate.InputError, match="downloaded again"):
+        readers.Checkpoint(tmp_path / "config.json", weights)
+
+
 @given(st.integers(0, 1000), st.sampled_from([1, 5, 70]), st.sampled_from([0.0, 1e-6, 1.0]))
 def test_int8_products_are_exact_on_the_largest_inputs(seed, n_rows, size):
     """Without VNNI, weights that were any larger would overflow here."""
@@ -177,6 +184,25 @@ assert kept("key", lambda: Program(b"model", bytearray(100_000))).model == b"mod
 def test_a_graph_larger_than_the_cache_leaves_it_alone(monkeypatch):
     monkeypatch.setenv("ACCLIMATE_CACHE_GB", "0.000001")
     assert Builder().check() == 1 and not cache.cached_files()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_can_use_a_loaded_network_and_end():
+    code = """
+import os, signal, numpy as np
+from acclimate.features.engine.graph import INPUT, Graph
+from acclimate.features.engine.session import LoadedProgram, machine
+machine.cores, graph = lambda: 4, Graph(np.float32, (1, 100))
+loaded = LoadedProgram(graph.program(graph.op("MatMul", INPUT, np.ones((100, 100), np.float32))))
+run = lambda: loaded.map(np.asarray, [np.ones((1, 100), np.float32)])[0][0]
+assert run() == 100
+if os.fork():
+    assert os.wait()[1] == 0
+signal.alarm(20)
+assert run() == 100
+del loaded
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_onnx_runtime_is_told_not_to_report_its_use(tmp_path):

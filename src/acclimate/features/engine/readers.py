@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
+from acclimate.errors import InputError, cause
 from acclimate.features.engine.transformer import Block, Linear, Norm, Transformer
 
 # SigLIP's config.json leaves out the settings that have these values.
@@ -20,9 +21,15 @@ class Checkpoint:
     """A config.json, and the tensors of a safetensors file."""
 
     def __init__(self, config: Path, weights: Path) -> None:
-        self.settings: dict[str, Any] = json.loads(config.read_bytes())
-        # Not mapped, since every page that was ever read would count as this process's memory.
-        self._path, self._file = weights, safe_open(weights, "numpy", backend="pread")
+        try:
+            self.settings: dict[str, Any] = json.loads(config.read_bytes())
+            # Not mapped, since every page that was ever read would count as this process's memory.
+            self._path, self._file = weights, safe_open(weights, "numpy", backend="pread")
+        except (OSError, ValueError, SafetensorError) as error:
+            raise InputError(
+                f"The backbone's files in {weights.parent} cannot be read: {cause(error)}. "
+                "Remove that model from the Hugging Face cache, and it will be downloaded again."
+            ) from error
 
     def tensor(self, name: str) -> np.ndarray:
         return self._file.get_tensor(name)

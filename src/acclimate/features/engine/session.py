@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 import numpy as np
 
@@ -30,6 +31,11 @@ class LoadedProgram:
 
     def __init__(self, program: Program) -> None:
         self._program, self._sessions = program, Memo()
+        _LOADED.add(self)
+
+    def close(self) -> None:
+        """End its threads. The next use starts them again."""
+        self._sessions = Memo()
 
     def running(self, n_images: int) -> AbstractContextManager[Encoder]:
         run, workers = self._prepared(n_images)
@@ -63,6 +69,19 @@ class LoadedProgram:
         if isinstance(program.weights, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
             program.weights.madvise(mmap.MADV_DONTNEED)  # The session has packed nearly all into a copy of its own.
         return session
+
+
+_LOADED: WeakSet[LoadedProgram] = WeakSet()
+
+
+def _close_all() -> None:
+    """A forked process, such as a web server's worker, has none of a session's threads, and would wait for them."""
+    for program in list(_LOADED):
+        program.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_all)
 
 
 def onnx_runtime() -> Any:
