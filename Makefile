@@ -25,7 +25,7 @@ lint: setup
 	$(BIN)/mypy
 
 docs: setup
-	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/docs
 
 gpu: setup
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch finds no CUDA device'"

@@ -11,7 +11,9 @@ html_theme, html_title, html_show_copyright = "furo", f"acclimate {release}", Fa
 default_role = "literal"
 myst_heading_anchors = 3
 autodoc_member_order, autodoc_typehints = "bysource", "none"
-napoleon_use_ivar = True
+napoleon_use_ivar, napoleon_attr_annotations = True, False
+strip_signature_backslash = True  # Without it, `classes_` loses its underscore.
+smartquotes = False
 
 
 def list_estimators(app, name, source):
