@@ -9,6 +9,7 @@ from acclimate.methods.task import Task
 from acclimate.model.parts import Step, run_steps
 from acclimate.model.steps import SquareRoot, Standardise, UnitLength, UnitSum
 from acclimate.numerics.rows import column_deviations, column_means, nonzero
+from acclimate.numerics.threads import for_both
 
 PROTOCOLS = ("auto", "sqrt", "zscore", "unit", "root", None)
 # Fewer target rows than this say too little about the target's mean and spread, so the source's are used.
@@ -48,10 +49,18 @@ def scale_domains(task: Task, protocol: str | None, *, unit: bool) -> Scaled:
     if protocol == "sqrt":
         rows.append(SquareRoot())
     last: list[Step] = [UnitLength()] if unit else []
-    source = target = _z_scores(run_steps(rows, task.Xs))
+
+    def scaled(X: np.ndarray, z_scores: Step | None = None) -> tuple[np.ndarray, Step]:
+        X = run_steps(rows, X)
+        z_scores = z_scores or _z_scores(X)
+        return run_steps([z_scores, *last], X), z_scores
+
     if len(task.Xt) >= _ROWS_FOR_STATISTICS or task.Xs.shape[1] != task.Xt.shape[1]:
-        target = _z_scores(run_steps(rows, task.Xt))
-    return raw.then([*rows, source, *last], [*rows, target, *last])
+        (Xs, source), (Xt, target) = for_both(scaled, (task.Xs,), (task.Xt,))
+    else:
+        Xs, source = scaled(task.Xs)
+        Xt, target = scaled(task.Xt, source)
+    return Scaled(Xs, Xt, [*rows, source, *last], [*rows, target, *last])
 
 
 def unit_steps(task: Task, *, root: bool) -> list[Step]:

@@ -75,6 +75,8 @@ def stack(Xs: Any, ys: Any, Xt: Any, yt: Any = None) -> tuple[Any, np.ndarray, n
 
 def not_labelled(y: np.ndarray, source_labels: np.ndarray) -> np.ndarray:
     """-1, "" and missing values; and "-1", which is what NumPy makes of -1 among strings."""
+    if y.dtype.kind in "iu":
+        return y == -1
     marks = [-1, ""] if "-1" in set(source_labels.tolist()) else [-1, "", "-1"]
     labels = pd.Series(y, dtype=object)
     return (labels.isna() | labels.isin(marks)).to_numpy()
@@ -86,8 +88,9 @@ def encode_labels(y: np.ndarray, is_target: np.ndarray) -> tuple[np.ndarray, np.
         raise InputError("y contains NaN or None on source rows. Label every source row.")
     labelled = ~(is_target & not_labelled(y, y[~is_target]))
     values = y[labelled]
-    check_classification_targets(np.unique(values).repeat(3))  # One row a class is normal here.
     classes = np.unique(values)
+    if classes.dtype.kind not in "iuU":  # These always pass, and the check takes longer than a small fit's algebra.
+        check_classification_targets(classes.repeat(3))  # One row a class is normal here.
     codes = np.full(len(y), -1)
     codes[labelled] = np.searchsorted(classes, values)
     return classes, codes

@@ -24,6 +24,8 @@ class DictionaryCoder(Step, kind="dictionary-coder"):
     pull: np.ndarray  # the mean-discrepancy term's force on a code of this domain
     tol: float
 
+    least_rows = 2**16  # Each block prepares the whole pool.
+
     def apply(self, X: np.ndarray) -> np.ndarray:
         neighbours, _ = nearest(X, self.rows, self.n_neighbors)
         Z = self.codes[neighbours[:, 0]].astype(np.float64)

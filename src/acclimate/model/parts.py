@@ -5,10 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from acclimate.numerics.rows import blocks
+from acclimate.numerics.rows import CACHED_CELLS, blocks
 
 # Above this many numbers, a step's output is kept in float32. A block always enters in float64.
 _LARGE = 2**24
+_MOST_CELLS = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,8 @@ class Part:
 
 class Step(Part):
     """A fitted map from rows to rows. Each row's result is independent of the others."""
+
+    least_rows: ClassVar[int] = 256  # of a block, for its fixed costs to be small
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -54,7 +57,9 @@ def run_steps(steps: list[Step], X: np.ndarray) -> np.ndarray:
     if not steps:
         return X
     result = X[:0]
-    for rows in blocks(len(X), max([X.shape[1], *(step.widest() for step in steps)])):
+    width = max([X.shape[1], *(step.widest() for step in steps)])
+    cells = max(CACHED_CELLS, min(width * max(step.least_rows for step in steps), _MOST_CELLS))
+    for rows in blocks(len(X), width, cells):
         block = X[rows].astype(np.float64, copy=False)
         for step in steps:
             block = step.apply(block)

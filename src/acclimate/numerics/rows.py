@@ -10,7 +10,8 @@ from scipy import sparse
 from acclimate.numerics.devices import library_of, to_device, to_host
 
 _BLOCK_CELLS = 2**21
-_WORTH_FLOAT32 = 2**18  # numbers in a matrix
+CACHED_CELLS = 2**16  # a block that stays in a core's cache between passes
+_WORTH_FLOAT32 = 2**17  # numbers in a matrix
 
 
 def blocks(n_rows: int, width: int, cells: int = _BLOCK_CELLS) -> Iterator[slice]:
@@ -55,7 +56,8 @@ def column_means(X: np.ndarray) -> np.ndarray:
 
 def column_deviations(X: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """Population standard deviations; exactly 0 for a column that is constant up to rounding."""
-    squares = sum(np.square(X[rows] - mean).sum(axis=0) for rows in blocks(*X.shape))
+    centred = (X[rows] - mean for rows in blocks(*X.shape, CACHED_CELLS))
+    squares = sum(np.einsum("ij,ij->j", block, block) for block in centred)
     deviations = np.sqrt(squares / len(X))
     return np.where(deviations > 1e-13 * np.abs(mean), deviations, 0)
 

@@ -12,6 +12,7 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controlle
 from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
+_WORTH_A_THREAD = 2**19  # numbers in a matrix; starting one takes milliseconds while BLAS threads spin
 
 
 def numpy_threads_only() -> AbstractContextManager[Any]:
@@ -20,12 +21,17 @@ def numpy_threads_only() -> AbstractContextManager[Any]:
     return _pools().select(filepath=scipys).limit(limits=1)
 
 
-def for_both(work: Callable[[Any], Result], first: Any, second: Any) -> tuple[Result, Result]:
-    """Two jobs at once, each on half the threads: faster than in turn when they are too small to share well."""
+def for_both(work: Callable[..., Result], first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Result, Result]:
+    """Two jobs at once, each on half the threads: faster than in turn when they are too small to share well.
+
+    Each tuple holds a job's arguments, and starts with its matrix.
+    """
     threads = thread_count()
-    with _pools().limit(limits=max(1, threads // 2)), ThreadPoolExecutor(min(threads, 2)) as workers:
-        jobs = workers.submit(work, first), workers.submit(work, second)
-        return jobs[0].result(), jobs[1].result()
+    if threads == 1 or first[0].size < _WORTH_A_THREAD:
+        return work(*first), work(*second)
+    with _pools().limit(limits=threads // 2), ThreadPoolExecutor(1) as worker:
+        other = worker.submit(work, *second)
+        return work(*first), other.result()
 
 
 def thread_count() -> int:

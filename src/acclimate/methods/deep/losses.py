@@ -105,8 +105,9 @@ def information_loss(logits: Tensor) -> Tensor:
 
 def reverse_gradient(z: Tensor, strength: float) -> Tensor:
     """`z` on the way forwards; the gradient times -strength on the way back."""
-    fixed = z.detach()
-    return fixed - strength * (z - fixed)
+    passed = z.view_as(z)
+    passed.register_hook(lambda gradient: -strength * gradient)
+    return passed
 
 
 def _pairs(rows: Tensor) -> Tensor:

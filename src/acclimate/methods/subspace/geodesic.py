@@ -1,6 +1,5 @@
 """Methods that follow the path from the source's subspace to the target's: GFK and SGF."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,7 @@ class _Geodesic(SubspaceMethod):
         automatic = self.n_components == "auto"
         most: Any = max(1, scaled.Xs.shape[1] // 2) if automatic else self.n_components
         COUNT.check("n_components", most)
-        (_, Ps), (_, Pt) = for_both(partial(own_pca, k=most), scaled.Xs, scaled.Xt)
+        (_, Ps), (_, Pt) = for_both(own_pca, (scaled.Xs, most), (scaled.Xt, most))
         k = agreeing_dimension(Ps, Pt, joint_pca(scaled, most)[1]) if automatic else min(Ps.shape[1], Pt.shape[1])
         self.n_components_ = k
         return Ps[:, :k], Pt[:, :k]

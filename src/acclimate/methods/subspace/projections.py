@@ -1,7 +1,6 @@
 """Methods built on principal axes and covariances: PCA, SA, CORAL and TSL."""
 
 from dataclasses import KW_ONLY
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -102,7 +101,7 @@ class SA(SubspaceMethod):
     n_components: Count = 30
 
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
-        (mean_s, Ps), (mean_t, Pt) = for_both(partial(own_pca, k=self.n_components), scaled.Xs, scaled.Xt)
+        (mean_s, Ps), (mean_t, Pt) = for_both(own_pca, (scaled.Xs, self.n_components), (scaled.Xt, self.n_components))
         return projection(mean_s, Ps @ (Ps.T @ Pt)), projection(mean_t, Pt)
 
 
@@ -138,7 +137,7 @@ class CORAL(SubspaceMethod):
     def _maps(self, task: Task, scaled: Scaled) -> Maps:
         mean_s, mean_t = column_means(scaled.Xs), column_means(scaled.Xt)
         last: list[Step] = [UnitLength()] if self.normalize else []
-        roots = for_both(lambda job: self._root(*job), (scaled.Xs, mean_s, -0.5), (scaled.Xt, mean_t, 0.5))
+        roots = for_both(self._root, (scaled.Xs, mean_s, -0.5), (scaled.Xt, mean_t, 0.5))
         align: list[Step] = list(roots)
         if isinstance(align[0], LinearMap) and isinstance(align[1], LinearMap):
             align = [LinearMap(align[0].matrix @ align[1].matrix)]

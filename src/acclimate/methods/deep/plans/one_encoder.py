@@ -82,10 +82,10 @@ class DANN(OneEncoder):
         return nn.Sequential(first, *after[0], second, *after[1], last)
 
     def transfer(self, z: Tensor, logits: Tensor, batch: Batch) -> Losses:
-        return self.against_discriminator(z, batch)
+        return self.against_discriminator(losses.reverse_gradient(z, batch.ramp))
 
-    def against_discriminator(self, z: Tensor, batch: Batch, weights: Tensor | None = None) -> Losses:
-        source, target = self.discriminator(losses.reverse_gradient(z, batch.ramp)).chunk(2)
+    def against_discriminator(self, z: Tensor, weights: Tensor | None = None) -> Losses:
+        source, target = self.discriminator(z).chunk(2)
         return {"domain": self.method.weight * losses.domain_loss(source, target, weights) / 2}
 
 
@@ -102,11 +102,12 @@ class CDAN(DANN):
         """Their outer product, or random features whose inner products estimate those of the outer products."""
         if self.exact:
             return (probabilities[:, :, None] * z[:, None]).flatten(1)
-        return (z @ self.feature_map) * (probabilities @ self.class_map) / _RANDOM_FEATURES**0.5
+        return (z @ self.feature_map) * (probabilities / _RANDOM_FEATURES**0.5 @ self.class_map)
 
     def transfer(self, z: Tensor, logits: Tensor, batch: Batch) -> Losses:
         weights = losses.certainty_weights(logits) if self.method.entropy else None
-        return self.against_discriminator(self.joint(z, logits.detach().softmax(1)), batch, weights)
+        joint = self.joint(losses.reverse_gradient(z, batch.ramp), logits.detach().softmax(1))
+        return self.against_discriminator(joint, weights)
 
 
 class DSNE(OneEncoder):
