@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
 # Only the modules in use are compiled, on first import, and they must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -7,12 +8,18 @@ unexport PYTHONDONTWRITEBYTECODE
 
 setup: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
+# The light install, which users get.
+.venv/light: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
+	$(INSTALL) .
 	touch $@
 
-demo: setup
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) ".[dev]"
+	touch $@ .venv/light
+
+demo: .venv/light
 	$(BIN)/acclimate demo
 
 test: setup

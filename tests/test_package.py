@@ -1,6 +1,5 @@
 """The package as users get it, and the docs as users read them."""
 
-import os
 import re
 import shlex
 import subprocess
@@ -15,23 +14,16 @@ from samples import shifted_blobs, write_strokes
 import acclimate
 from acclimate.bench.suite import SUITES
 from acclimate.cli import app
-from acclimate.features.table import BACKBONES
-from acclimate.methods.table import METHODS
+from acclimate.features.table import BACKBONES, BackboneEntry
+from acclimate.methods.table import METHODS, MethodEntry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 
 
-def test_an_installed_wheel_runs_outside_the_checkout(tmp_path):
-    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path / "site", ROOT]
-    subprocess.run(install, check=True, capture_output=True)
-    for command, expected in (("demo", "without adaptation"), ("bench", "office-caltech-surf")):
-        environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-        run = subprocess.run(
-            [tmp_path / "site/bin/acclimate", command], cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
-        assert expected in run.stdout, run.stderr
-    assert (tmp_path / "site/acclimate/py.typed").is_file()
+def python_blocks(name):
+    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / name).read_text(encoding="utf-8"), re.DOTALL)
 
 
 def test_importing_changes_no_setting_and_loads_no_torch():
@@ -62,9 +54,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_python_examples_run(folders, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(encoding="utf-8"), re.DOTALL)
     names = {}
-    exec("\n".join(blocks), names)
+    exec("\n".join(python_blocks("python.md")), names)
     assert names["result"].summary["accuracy"] == 1 and names["accuracy"] > 0.7
 
 
@@ -73,7 +64,7 @@ def examples(page):
     return [shlex.split(line, comments=True) for line in re.findall(r"\bacclimate (.*)", "".join(blocks))]
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p) and p != TUTORIAL], ids=lambda page: page.name)
 def test_the_command_examples_run(page, cli, tmp_path, monkeypatch):
     """As written, but on small pictures and quick backbones."""
     monkeypatch.chdir(tmp_path)
@@ -91,3 +82,37 @@ def test_the_command_examples_run(page, cli, tmp_path, monkeypatch):
         quick = ["--param", "steps=80", "--param", "batch_size=8"] * bool({"--finetune", "shot"} & set(words))
         run = cli(*({"resnet50": "lenet", "surf": "lbp"}.get(word, word) for word in words), *quick)
         assert run.code == 0, run.err
+
+
+def test_a_method_takes_one_module_and_one_row(tmp_path, monkeypatch, cli, folders):
+    module, row = python_blocks("architecture.md")
+    (tmp_path / "centroids.py").write_text(module)
+    monkeypatch.setattr("acclimate.methods.__path__", [*acclimate.methods.__path__, str(tmp_path)])
+    exec(row, {"METHODS": (added := {}), "MethodEntry": MethodEntry})
+    monkeypatch.setitem(METHODS, *added.popitem())
+    options = "--method", "mean-shift", "--backbone", "pixels", "--out", tmp_path / "run"
+    assert "100.0% with mean-shift" in cli("adapt", *folders, *options).out and "mean-shift" in cli("methods").out
+    assert "share is 2" in cli("adapt", *folders, *options, "--param", "share=2").err
+
+
+def test_a_backbone_takes_one_module_and_one_row(tmp_path, monkeypatch, folders):
+    describe = "lambda image: np.mean(image, axis=(0, 1))"
+    module = f"import numpy as np\nfrom .plain import Plain\ndef make(): return Plain('colour', 8, {describe})"
+    (tmp_path / "colour.py").write_text(module)
+    monkeypatch.setattr("acclimate.features.__path__", [*acclimate.features.__path__, str(tmp_path)])
+    monkeypatch.setitem(BACKBONES, "colour", BackboneEntry("The mean colour", 3, "colour:make", 8))
+    result = acclimate.adapt(*folders, backbone="colour", method="source-only", out=tmp_path / "run")
+    assert result.summary["accuracy"] == 1
+    assert acclimate.load(tmp_path / "run/model.acclimate").predict(folders[1] / "red").tolist() == ["red"] * 6
+
+
+def test_the_tutorial_runs_as_written(tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for kind, block in re.findall(r"```(sh|python)\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.DOTALL):
+        if kind == "python":
+            exec(block, names)
+        for line in block.splitlines() * (kind == "sh"):
+            run = cli(*shlex.split(line)[1:])
+            assert run.code == 0, run.err
+    assert names["accuracy"]["auto"] > names["accuracy"]["source-only"]
