@@ -169,8 +169,8 @@ def test_the_default_method_on_unknowns_and_a_useless_source(cli, data, tmp_path
 def test_the_estimate_and_the_suggestions_on_real_features(cli, data, tmp_path):
     task = "--data", data, "--tasks", "D>A", "--out"
     page = cli("bench", "trust", *task, tmp_path / "trust", "--settings", "partial/office31-dino").out
-    [run] = pd.read_csv(tmp_path / "trust/results.csv").dropna(subset="estimate").itertuples()
-    assert f"| All | 1 | {100 * abs(run.estimate - run.accuracy):.1f} |" in page and run.low < run.accuracy < run.high
+    [run] = pd.read_csv(tmp_path / "trust/results.csv").dropna(subset="low").itertuples()
+    assert f"| All | 1 | 100.0 | {100 * (run.low - run.accepted_accuracy):.1f} |" in page
 
     options = "--settings", "main/office31-dino", "--sweep", "labels_per_class=3"
     assert cli("bench", "labelling", *task, tmp_path / "labelling", *options).code == 0

@@ -22,6 +22,8 @@ def test_stored_models_keep_their_predictions(path):
     model, items = acclimate.load(path), np.array(expected["items"])
     assert model.predict(items).tolist() == expected["labels"]
     np.testing.assert_allclose(model.predict_proba(items), expected["probabilities"], atol=1e-3)
+    for column, values in expected.get("table", {}).items():
+        assert model.predict_table(items)[column].tolist() == pytest.approx(values, abs=1e-3)
 
 
 def test_every_format_and_every_kind_of_part_has_a_fixture():

@@ -75,7 +75,7 @@ def test_labelling_by_keyboard_then_refitting(page, cli, tmp_path, monkeypatch):
     answer(choice(1), "Enter")
     answer(choice(2), "2")
     page.reload()
-    page.click("text=Start labelling")
+    page.click("text=Teach it")
     assert (page.inner_text("#count"), page.inner_text("#position")) == ("2 of 17 confirmed.", "Item 3 of 17")
     answer("@new, </script>", "/", "@new, </script>", "Enter")
     for key in ("ArrowRight", "Enter", "ArrowLeft", "Delete"):  # One is passed over, and one is taken back.
@@ -91,7 +91,7 @@ def test_labelling_by_keyboard_then_refitting(page, cli, tmp_path, monkeypatch):
     labels = dict(acclimate.data.tables.read_label_table(tmp_path / "run/predictions.csv"))
     summary = json.loads((tmp_path / "run/summary.json").read_text())
     assert expected.items() <= labels.items() and summary["n_labelled"] == len(expected) == 5
-    assert (summary["params"]["random_state"], summary["params"]["unknown"]) == (3, "yes")
+    assert (summary["params"]["random_state"], summary["params"]["unknown"]) == (3, "auto")
 
 
 @pytest.mark.parametrize("width", [360, 1280])
@@ -104,31 +104,32 @@ def test_a_report_on_features_has_every_part_and_fits_the_screen(page, tmp_path,
     page.goto((tmp_path / "report.html").as_uri())
     assert page.locator("h2").all_inner_texts() == [
         *("How good is it?", "What is wrong?", "What next?", "What was run", "The shift", "What adaptation changed"),
-        *("Label the most useful items", "Unknown items, grouped by likeness", "Class shares", "Confusion"),
-        *("Source labels that may be wrong", "Duplicates", "Each class"),
+        *("Marked for review", "Label the most useful items", "Unknown items, grouped by likeness", "Class shares"),
+        *("Confusion", "Source labels that may be wrong", "Copies", "Each class"),
     ]
-    assert page.locator("text=seems absent").count() == 2 and page.locator("img:visible").count() == 0
+    assert page.locator("tr", has_text="none found").first.inner_text().startswith(names[0])
+    assert page.locator("img:visible").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 @pytest.mark.parametrize("case", ["one row", "all labelled", "other widths", "equal rows"])
 def test_a_report_on_odd_input(page, tmp_path, case):
     Xs, ys, Xt, yt = shifted_blobs()
-    target, options = {
-        "one row": (Xt[:1], {}),
-        "all labelled": (Xt, {"labels": yt}),
-        "other widths": (Xt[:, :6], {"labels": few_labels(yt), "method": "hfa"}),
-        "equal rows": (Xt[[0] * 60], {}),
+    target, options, verdict = {
+        "one row": (Xt[:1], {}, "not known"),
+        "all labelled": (Xt, {"labels": yt}, "has your label"),
+        "other widths": (Xt[:, :6], {"labels": few_labels(yt), "method": "hfa"}, "not known"),
+        "equal rows": (Xt[[0] * 60], {}, "not known"),
     }[case]
     acclimate.adapt((Xs, ys), target, out=tmp_path, **options)
     json.loads((tmp_path / "summary.json").read_text(), parse_constant=pytest.fail)
     page.goto((tmp_path / "report.html").as_uri())
-    assert "classified" in page.inner_text("h1") and "nan" not in page.inner_text("body").lower()
+    assert verdict in page.inner_text("h1") and "nan" not in page.inner_text("body").lower()
 
 
 def test_a_notebook_gets_a_short_summary():
     Xs, ys, Xt, _ = shifted_blobs(n_classes=4)
     result = acclimate.adapt((Xs, np.array(["a", "b", "c", "<b>"])[ys]), Xt[:60])
     card = result._repr_html_()
-    assert "An estimated 100%" in card and "&lt;b&gt;" in card and "<b>" not in card and len(card) < 3000
-    assert repr(result).startswith("Source     80 items in 4 classes")
+    assert "An estimated 9" in card and "&lt;b&gt;" in card and "<b>" not in card and len(card) < 3000
+    assert repr(result).startswith("Estimate   about 9") and "\nSource     80 items in 4 classes" in repr(result)

@@ -201,4 +201,4 @@ def test_a_backbones_settings_name_no_code_to_run(folders, tmp_path, monkeypatch
 def test_a_model_holds_no_thumbnails(folders, tmp_path):
     acclimate.adapt(*folders, backbone="lbp", method="tclr", params={"neighbors": "pixels"}, out=tmp_path / "run")
     tensors = safetensors.numpy.load_file(tmp_path / "run/model.acclimate").values()
-    assert {tensor.shape[1] for tensor in tensors if tensor.ndim == 2} == {944, 384}
+    assert {tensor.shape[1] for tensor in tensors if tensor.ndim == 2} == {944, 384, 944 + 384}

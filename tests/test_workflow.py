@@ -23,11 +23,18 @@ def test_adapt_predict_evaluate(cli, folders, tmp_path):
     out = tmp_path / "run"
     run = cli("adapt", *folders, "--out", out, *PIXELS)
     assert run.code == 0 and "never fitted on" in run.out and "images/s" in run.err
-    assert set(contents(out)) == {"predictions.csv", "model.acclimate", "summary.json", "report.html", "to-label.csv"}
+    assert set(contents(out)) == {
+        "predictions.csv",
+        "model.acclimate",
+        "summary.json",
+        "report.html",
+        "to-label.csv",
+        "audit.csv",
+    }
     assert (
         (out / "predictions.csv")
         .read_text()
-        .startswith("id,label,confidence,note,second,second_confidence\nblue/blue0.png,blue,")
+        .startswith("id,label,confidence,note,second,second_confidence,review,novel\nblue/blue0.png,blue,")
     )
     summary = json.loads((out / "summary.json").read_text())
     expected = {
@@ -40,7 +47,7 @@ def test_adapt_predict_evaluate(cli, folders, tmp_path):
     }
     assert expected.items() <= summary.items() and "baseline_accuracy" in summary
     estimate = summary["estimated_accuracy"]
-    assert 0 <= estimate["low"] <= estimate["value"] <= estimate["high"] <= 1
+    assert 0 <= estimate["low"] < estimate["high"] == 1
 
     assert cli("predict", out / "model.acclimate", folders[1], "--out", tmp_path / "again.csv").code == 0
     assert (tmp_path / "again.csv").read_bytes() == (out / "predictions.csv").read_bytes()
@@ -150,7 +157,8 @@ def test_names_stay_text_in_the_report(tmp_path):
         ("source target --method gfk --param normalize=no", "normalize is 'no'"),
         ("source target --unknown maybe", "unknown is 'maybe'"),
         ("source target --method source-only --unknown yes", "cannot reject"),
-        ("source target --method source-only --labels labels.csv", "cannot use target labels"),
+        ("source target --target-accuracy 95", "a fraction between 0 and 1"),
+        ("source target --audit to-label.csv", "no random sample"),
         ("source target --backbone nothing", "no backbone or folder named 'nothing'"),
         ("source target --backbone empty", "empty needs config.json"),
         ("source target --backbone dinov2-small --device abacus", "device 'abacus'"),

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from numbers import Real
 from pathlib import Path
 from typing import get_args
 
@@ -33,39 +34,80 @@ def adapt(options: Options) -> Result:
 
     Parameters
     ----------
-    source : a folder with a subfolder per class, a table of path,label, a feature file, or a pair
-        (images or rows, labels); or a list of these. For the method shot, it may be a saved network.
-    target : the same, with no labels needed. Any that it has only score the finished result.
-    out : a folder to save the results in, as `Result.save` does.
-    method, params : a name from `acclimate methods`, or an estimator; and values for its parameters.
-    backbone : a name from `acclimate backbones`, a Hugging Face id, a local folder or a torch module.
-        The default is siglip-base, or the backbone that made a feature file given beside images.
-    finetune : whether a deep method trains the backbone too. An interrupted run resumes from the cache.
-    labels : a few target labels: a table of id,label (or a list of their Paths), a mapping, or one entry per item.
-    unknown : "yes" rejects target items of classes that the source lacks.
-    device, precision : where and in what arithmetic the backbone runs.
-    seed : the method's `random_state`, which is 0 by default.
-    report, cache, progress : whether to write report.html, keep features on disk, and show progress.
-    ray : the address of a Ray cluster that embeds the images, or "local".
-    distributed : whether the processes that torchrun started share the embedding and the training. Each gets the
-        result, and the first saves it.
+    source
+        A folder with a subfolder per class, a table of path,label, a feature file, or a pair (images or rows, labels);
+        or a list of these. For the method shot, it may be a saved network.
+    target
+        The same, with no labels needed. Any that it has only score the finished result.
+    out
+        A folder to save the results in, as `Result.save` does.
+    method
+        A name from `acclimate methods`, or an estimator.
+    params
+        Values for the method's parameters.
+    backbone
+        A name from `acclimate backbones`, a Hugging Face id, a local folder or a torch module. The default is
+        siglip-base, or the backbone that made a feature file given beside images.
+    finetune
+        Whether a deep method trains the backbone too. An interrupted run resumes from the cache.
+    labels
+        A few target labels of your choice: a table of id,label (or a list of their Paths), a mapping from id to label,
+        or one entry per item.
+    audit
+        Labels of a random sample of the target, such as the first rows of `Result.audit`, in any of the same forms.
+        They measure the result, and most methods learn from them too.
+    target_accuracy
+        How often the items that are not marked for review must be right, as a fraction. It needs an audit.
+    unknown
+        "yes" if the target has classes that the source lacks, and "no" to reject nothing.
+    device
+        Where the backbone runs: "auto", "cpu", "cuda" or "mps".
+    precision
+        The backbone's arithmetic.
+    seed
+        Fixes the method's `random_state` and the order of the audit. The default is 0.
+    report
+        Whether to write report.html.
+    cache
+        Whether to keep features on disk.
+    progress
+        Whether to show progress on standard error.
+    ray
+        The address of a Ray cluster that embeds the images, or "local".
+    distributed
+        Whether the processes that torchrun started share the embedding and the training. Each gets the result, and
+        the first saves it.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> first = acclimate.adapt((Xs, ys), Xt)
+    >>> answers = {item: yt[int(item)] for item in first.audit["id"][:30]}
+    >>> acclimate.adapt((Xs, ys), Xt, audit=answers).summary["estimate_basis"]
+    'audit'
     """
     started = time.perf_counter()
     if options.out is not None:
         check_output_folder(Path(options.out), options)
+    _check_target_accuracy(options.target_accuracy)
     estimator = _estimator(options)
     with _own_runtime(options) as runtime, _warnings_as_notes() as notes:
         inputs = read_inputs(options, estimator, runtime)
         embedded = embed_inputs(inputs, options, estimator, runtime)
         embedded_at = time.perf_counter()
         fitted = fit_model(embedded.task, estimator, embedded.backbone, embedded.provenance, runtime)
-    run, model = assess_fit(embedded, fitted, estimator)
+        run, model = assess_fit(embedded, fitted, estimator, options.target_accuracy)
     summary = summarise(run, notes + embedded.notes) | {"findings": getattr(estimator, "findings_", [])}
     summary["seconds"] = {"features": embedded_at - started, "fit": time.perf_counter() - embedded_at}
     result = Result(run.predictions, summary, model, estimator, run, options)
     if options.out is not None and runtime.leads:
         result.save(options.out)
     return result
+
+
+def _check_target_accuracy(accuracy: object) -> None:
+    if accuracy is not None and not (isinstance(accuracy, Real) and 0 < float(accuracy) < 1):
+        raise InputError(f"The target accuracy is {accuracy!r}. Give a fraction between 0 and 1, such as 0.95.")
 
 
 def _estimator(options: Options) -> Method:

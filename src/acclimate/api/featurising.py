@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from acclimate.api.answers import Answers
 from acclimate.api.options import Options
 from acclimate.api.reading import Inputs
 from acclimate.api.tasks import gather_resources, make_task, network_to_train
@@ -25,7 +26,7 @@ from acclimate.runtime.settings import Runtime
 class Embedded:
     sources: list[Features]
     target: Features
-    given: list[str]
+    answers: Answers
     task: Task
     backbone: Any  # that made the rows, or else as the user gave it
     provenance: dict[str, Any]  # the fields of a stored model that say how its rows are made
@@ -46,7 +47,7 @@ def embed_inputs(inputs: Inputs, options: Options, estimator: Method, runtime: R
     *Xs, Xt = (rows.with_extra(extra, runtime) for rows in [*sources, target])
     recipe = _target_recipe(domains, backbone, estimator)  # Learning a codebook changes it.
 
-    ys, yt = [rows.of_kept(rows.domain.labels) for rows in sources], target.of_kept(inputs.given)
+    ys, yt = [rows.of_kept(rows.domain.labels) for rows in sources], target.of_kept(inputs.answers.taught)
     names = {*np.concatenate([*ys, yt]).tolist(), *[UNKNOWN] * estimator.always_rejects} - {""}
     classes = typed_classes(names, integers=all(domain.integer_labels for domain in inputs.sources))
     images = [image for rows in [*sources, target] for image in rows.images]
@@ -61,7 +62,7 @@ def embed_inputs(inputs: Inputs, options: Options, estimator: Method, runtime: R
     if backbone and options.backbone is None and any(d.features is not None and not d.made_by for d in domains):
         notes.append(f"The feature files are taken to come from {backbone.recipe.name}, like the images' features.")
     return Embedded(
-        sources, target, inputs.given, make_task(Xs, ys, Xt, yt, classes, resources), backbone, provenance, notes
+        sources, target, inputs.answers, make_task(Xs, ys, Xt, yt, classes, resources), backbone, provenance, notes
     )
 
 
@@ -74,9 +75,9 @@ def _with_saved_model(inputs: Inputs, options: Options, estimator: Method, runti
         network_to_train(estimator, model.backbone(), [inputs.target]) if options.finetune or saved.weights else None
     )
     resources = replace(gather_resources(estimator, runtime, "", [], target.images, network), saved=saved)
-    task = make_task([Xt[:0]], [np.array([], str)], Xt, target.of_kept(inputs.given), saved.classes, resources)
+    task = make_task([Xt[:0]], [np.array([], str)], Xt, target.of_kept(inputs.answers.taught), saved.classes, resources)
     provenance = {name: getattr(saved, name) for name in ("feature_names", "backbone", "extra_backbone", "codebook")}
-    return Embedded([], target, inputs.given, task, network or model.supplied, provenance)
+    return Embedded([], target, inputs.answers, task, network or model.supplied, provenance)
 
 
 def _choose_backbone(domains: list[Domain], options: Options) -> Backbone | None:

@@ -15,7 +15,7 @@ from acclimate.features.tuned import tuned
 from acclimate.methods.base import Method
 from acclimate.methods.task import Task
 from acclimate.runtime.settings import Runtime
-from acclimate.trust.assessment import Guesses, Refit
+from acclimate.trust.holdout import Guesses, Refit
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,15 @@ def fit_model(task: Task, estimator: Method, backbone: Any, provenance: dict[str
 
 
 def refitter(estimator: Method, task: Task) -> Refit | None:
-    """None if there is no label to hold out. Training end to end twice more would cost too much."""
+    """None if there is no label to hold out. Training end to end again would cost too much."""
     if not len(task.labelled) or task.resources.network:
         return None
     quiet = replace(task.resources, runtime=Runtime(task.resources.runtime.device, cache=False))
 
-    def refit(given: np.ndarray, rows: np.ndarray) -> Guesses | None:
+    def refit(hidden: np.ndarray, rows: np.ndarray) -> Guesses | None:
         try:
             with warnings.catch_warnings(action="ignore"):
-                again = clone(estimator).fit_task(replace(task, resources=quiet).without_labels(given == ""))
+                again = clone(estimator).fit_task(replace(task, resources=quiet).without_labels(hidden))
         except InputError:  # Some methods cannot do with fewer labels.
             return None
         return Guesses(again.stored().class_names, again.predictor_.logits(task.Xt[rows]))

@@ -22,7 +22,6 @@ from acclimate.features.table import PRECISIONS, restore_backbone
 from acclimate.features.tuned import tuned
 from acclimate.model.file import StoredModel, read_model, write_model
 from acclimate.model.recipe import Recipe
-from acclimate.numerics.rows import softmax
 from acclimate.runtime.devices import computing_on
 from acclimate.runtime.memo import Memo
 from acclimate.runtime.settings import Runtime
@@ -35,7 +34,15 @@ class Model:
 
     Attributes
     ----------
-    classes : the labels that `predict` can return, in the order of `predict_proba`'s columns.
+    classes
+        The labels that `predict` can return, in the order of `predict_proba`'s columns.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> model = acclimate.adapt((Xs, ys), Xt).model
+    >>> model.predict_table(Xt[:2] + [[0], [100]])["novel"].tolist()
+    [False, True]
     """
 
     def __init__(self, stored: StoredModel, runtime: Runtime, backbone: Any = None, name: str = "the model") -> None:
@@ -44,26 +51,61 @@ class Model:
         self.classes, self._backbones = class_array(stored.classes), Memo()
 
     def predict(self, items: Any) -> np.ndarray:
-        """A label for each item. A rejected item is "unknown", or -1 among numbers that have no such class."""
-        return np.concatenate([self.classes[logits.argmax(axis=1)] for _, logits in self._logits(items, whole=True)])
+        """A label for each item. A rejected item is "unknown", or -1 among numbers that have no such class.
+
+        Parameters
+        ----------
+        items
+            Images or feature rows.
+        """
+        return np.concatenate([self.classes[logits.argmax(axis=1)] for *_, logits in self._logits(items, whole=True)])
 
     def predict_proba(self, items: Any) -> np.ndarray:
-        return np.vstack([softmax(self.stored.sharpness * logits) for _, logits in self._logits(items, whole=True)])
+        """Each item's calibrated probability of each of `classes`. A novel item's are nearly even.
+
+        Parameters
+        ----------
+        items
+            Images or feature rows.
+        """
+        return np.vstack(
+            [self.stored.beliefs(X, logits).probabilities for _, X, logits in self._logits(items, whole=True)]
+        )
 
     def predict_table(self, items: Any) -> pd.DataFrame:
-        """The rows of predictions.csv: `id`, `label`, `confidence`, a `note`, and the `second` choice."""
+        """The rows of predictions.csv: each item's label, confidence and second choice, and whether to review it.
+
+        Parameters
+        ----------
+        items
+            Images or feature rows.
+        """
         return pd.concat(self.predict_tables(items), ignore_index=True)
 
     def predict_tables(self, items: Any) -> Iterator[pd.DataFrame]:
-        """`predict_table` a few thousand images at a time, so that memory does not grow with their number."""
-        return (self.tabulate(features, logits) for features, logits in self._logits(items, whole=False))
+        """`predict_table` a few thousand images at a time, so that memory does not grow with their number.
+
+        Parameters
+        ----------
+        items
+            Images or feature rows.
+        """
+        return (self.tabulate(*part) for part in self._logits(items, whole=False))
 
     def logits(self, X: np.ndarray) -> np.ndarray:
         with computing_on(self._runtime.device, len(X)):
             return self.stored.predictor.logits(X)
 
     def embed(self, items: Any, domain: str = "target") -> np.ndarray:
-        """The learned representation of each item. `domain` says whether they are like the source or the target."""
+        """The learned representation of each item.
+
+        Parameters
+        ----------
+        items
+            Images or feature rows.
+        domain
+            Whether they are like the "source" or the "target".
+        """
         return _whole(self.embed_rows(items, domain)).X
 
     def embed_rows(self, items: Any, domain: str) -> Features:
@@ -77,21 +119,40 @@ class Model:
         return Recipe("model", f"a model of {self.stored.method}", self.stored.digest(), 0)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, which `load` opens.
+
+        Parameters
+        ----------
+        path
+            Where to write. Only another model file is replaced.
+        """
         write_model(self.stored, Path(path))
 
-    def tabulate(self, features: Features, logits: np.ndarray) -> pd.DataFrame:
-        ids, each = features.domain.ids, np.arange(len(logits))
-        probabilities, best = softmax(self.stored.sharpness * logits), logits.argmax(axis=1)
+    def tabulate(self, features: Features, X: np.ndarray, logits: np.ndarray) -> pd.DataFrame:
+        """`X` has the items' rows as the predictor takes them. An item that could not be read is for review."""
+        ids, each, classes = features.domain.ids, np.arange(len(logits)), np.array(self.stored.classes, dtype=object)
+        beliefs, best = self.stored.beliefs(X, logits), logits.argmax(axis=1)
         others = np.where(np.arange(logits.shape[1]) == best[:, None], -np.inf, logits)
-        columns = []
-        for choice, possible in ((best, each), (others.argmax(axis=1), np.flatnonzero(others.max(axis=1) > -np.inf))):
-            labels, confidence = np.full(len(ids), "", dtype=object), np.full(len(ids), np.nan)
-            labels[features.kept[possible]] = np.array(self.stored.classes, dtype=object)[choice[possible]]
-            confidence[features.kept[possible]] = probabilities[each, choice][possible].round(4)
-            columns += [labels.tolist(), confidence]
-        notes = [features.skipped.get(item, "") for item in range(len(ids))]
-        names = "id", "label", "confidence", "note", "second", "second_confidence"
-        return pd.DataFrame(dict(zip(names, [ids, *columns[:2], notes, *columns[2:]], strict=True)))
+        second, has_second = others.argmax(axis=1), others.max(axis=1) > -np.inf
+        confidence = (beliefs.probabilities[each, [best, second]] * beliefs.familiarity).round(4)
+
+        def column(values: np.ndarray, missing: Any) -> list[Any]:
+            whole = np.full(len(ids), missing, dtype=values.dtype)
+            whole[features.kept] = values
+            return whole.tolist()
+
+        return pd.DataFrame(
+            {
+                "id": ids,
+                "label": column(classes[best], ""),
+                "confidence": column(confidence[0], np.nan),
+                "note": [features.skipped.get(item, "") for item in range(len(ids))],
+                "second": column(np.where(has_second, classes[second], ""), ""),
+                "second_confidence": column(np.where(has_second, confidence[1], np.nan), np.nan),
+                "review": column(beliefs.review, True),
+                "novel": column(beliefs.novel, False),
+            }
+        )
 
     def read(self, items: Any, role: str = "target") -> Domain:
         check_choice("domain", role, ("source", "target"))
@@ -119,9 +180,9 @@ class Model:
             return self._backbones.get(weights, lambda: tuned(recipe, weights, self.supplied))
         return self._backbones.get("frozen", lambda: restore_backbone(recipe, stored.codebook, self.supplied))
 
-    def _logits(self, items: Any, *, whole: bool) -> Iterator[tuple[Features, np.ndarray]]:
+    def _logits(self, items: Any, *, whole: bool) -> Iterator[tuple[Features, np.ndarray, np.ndarray]]:
         parts = self._parts(self.read(items), "target")
-        return ((_whole(rows) if whole else rows, self.logits(X)) for rows, X in parts)
+        return ((_whole(rows) if whole else rows, X, self.logits(X)) for rows, X in parts)
 
     def _parts(self, domain: Domain, role: str) -> Iterator[tuple[Features, np.ndarray]]:
         backbone = self.backbone(role) if domain.images else None
@@ -163,9 +224,31 @@ def load(
     progress: bool = False,
     ray: str | None = None,
 ) -> Model:
-    """Open a model file. `backbone` gives the torch module that it was fitted with, or a moved local folder.
+    """Open a model file.
 
-    `precision` is the backbone's arithmetic, by default the one that was asked for when the model was fitted.
+    Parameters
+    ----------
+    path
+        A file that `adapt` or a `save` method wrote.
+    backbone
+        The torch module that the model was fitted with, or its local folder if that has moved.
+    device
+        Where the backbone runs: "auto", "cpu", "cuda" or "mps".
+    precision
+        The backbone's arithmetic, by default the one that was asked for when the model was fitted.
+    cache
+        Whether to keep features on disk.
+    progress
+        Whether to show progress on standard error.
+    ray
+        The address of a Ray cluster that embeds the images, or "local".
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> acclimate.adapt((Xs, ys), Xt).model.save("blobs.acclimate")
+    >>> acclimate.load("blobs.acclimate").predict(Xt).shape == yt.shape
+    True
     """
     stored = read_model(Path(path))
     if precision is not None:

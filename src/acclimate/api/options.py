@@ -27,6 +27,8 @@ class Options:
     backbone: Any = None
     finetune: bool = False
     labels: Any = None
+    audit: Any = None
+    target_accuracy: float | None = None
     unknown: str = "auto"
     device: str = "auto"
     precision: str = "auto"

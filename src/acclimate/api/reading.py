@@ -4,11 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from acclimate.api.answers import Answers, read_answers
 from acclimate.api.model import Model
 from acclimate.api.options import Options
 from acclimate.data.alignment import as_wide_as, in_column_order
 from acclimate.data.domain import Domain
-from acclimate.data.read import read_domain, read_given_labels, read_sources
+from acclimate.data.read import read_domain, read_sources
 from acclimate.errors import InputError, some
 from acclimate.methods.base import Method
 from acclimate.model.file import read_model
@@ -19,24 +20,24 @@ from acclimate.runtime.settings import Runtime
 class Inputs:
     sources: list[Domain]
     target: Domain
-    given: list[str]  # the user's label for each target item, or ""
+    answers: Answers
     saved: Model | None = None  # in place of any source
 
 
 def read_inputs(options: Options, estimator: Method, runtime: Runtime) -> Inputs:
     if saved := _saved_model(options, estimator, runtime):
         target = saved.read(options.target)
-        return Inputs([], target, [""] * len(target.ids), saved)
+        return Inputs([], target, read_answers(options, estimator, target, saved.stored.class_names.tolist()), saved)
     sources, target = read_sources(options.source), read_domain(options.target, "target", "the target")
     first = sources[0]
     if first.features is not None and not estimator.mixed_widths:
         target = as_wide_as(target, first.features.shape[1])
     classes = {label for domain in sources for label in domain.labels if label}
-    given = [""] * len(target.ids) if options.labels is None else read_given_labels(options.labels, target, classes)
-    _check_labels(estimator, first, classes, given)
+    answers = read_answers(options, estimator, target, classes)
+    _check_labels(estimator, first, classes, answers.taught)
     if not estimator.mixed_widths or len(target.feature_names or []) == len(first.feature_names or []):
         target = in_column_order(target, first.feature_names, first.name)
-    return Inputs([in_column_order(source, first.feature_names, first.name) for source in sources], target, given)
+    return Inputs([in_column_order(source, first.feature_names, first.name) for source in sources], target, answers)
 
 
 def _saved_model(options: Options, estimator: Method, runtime: Runtime) -> Model | None:
@@ -68,6 +69,4 @@ def _check_labels(estimator: Method, source: Domain, classes: set[str], given: l
             f"{source.name} has only one class, {some(classes)}. A classifier needs at least two: "
             "give each class its own subfolder or label."
         )
-    if any(given) and estimator.label_use == "no":
-        raise InputError(f"The method {estimator.name} cannot use target labels. Leave out --labels, or use auto.")
     estimator.check_has_labels(any(given))

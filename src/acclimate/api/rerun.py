@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.api.options import Options
+from acclimate.data.read import label_files
 from acclimate.methods.base import Method
 from acclimate.methods.making import make_method
 from acclimate.methods.table import METHODS
@@ -28,6 +29,8 @@ def rerun_command(options: Options, estimator: Method, out: Path) -> str | None:
         for key, value in estimator.plain_params().items():
             option = {"random_state": ["--seed", str(value)], "unknown": ["--unknown", str(value)]}.get(key)
             words += (option or ["--param", f"{key}={value}"]) * (value != defaults[key])
+    words += [word for path in label_files(options.audit) for word in ("--audit", _path(path))]
+    words += ["--target-accuracy", str(options.target_accuracy)] * (options.target_accuracy is not None)
     words += ["--out", _path(out), "--labels", "labels.csv"]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 

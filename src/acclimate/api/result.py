@@ -1,5 +1,7 @@
 """What `adapt` returns, and the folder of files that it becomes."""
 
+import csv
+import io
 import itertools
 import json
 import os
@@ -7,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from acclimate.api.model import Model
@@ -22,20 +25,33 @@ from acclimate.report.findings import findings
 from acclimate.report.page import render_card, render_report
 from acclimate.report.run import Run
 from acclimate.storage.files import write_files
-from acclimate.storage.outputs import MODEL, PREDICTIONS, REPORT, SUMMARY, TO_LABEL, check_replaceable, is_ours
+from acclimate.storage.outputs import AUDIT, MODEL, PREDICTIONS, REPORT, SUMMARY, TO_LABEL, check_replaceable, is_ours
+from acclimate.trust.audit import LONGEST_AUDIT, audit_order
 
 _KINDS = {SUMMARY: "summary", PREDICTIONS: "predictions", MODEL: "model", REPORT: "report"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """
+    """What `adapt` returns. Printing it gives the findings.
+
     Attributes
     ----------
-    predictions : a row for each target item, with `id`, `label`, `confidence`, `note` and the `second` choice.
-    summary : the content of summary.json.
-    model : classifies new images or rows.
-    estimator : the fitted scikit-learn estimator, with its diagnostics.
+    predictions
+        A row for each target item, as in predictions.csv.
+    summary
+        The content of summary.json.
+    model
+        Classifies new images or rows.
+    estimator
+        The fitted scikit-learn estimator, with its diagnostics.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> result = acclimate.adapt((Xs, ys), Xt, report=False)
+    >>> [path.name for path in result.save("run")]
+    ['summary.json', 'predictions.csv', 'model.acclimate', 'to-label.csv', 'audit.csv']
     """
 
     predictions: pd.DataFrame
@@ -45,6 +61,22 @@ class Result:
     _run: Run
     _options: Options
 
+    @property
+    def audit(self) -> pd.DataFrame:
+        """The rows of audit.csv: unlabelled items in random order, with an `id` and an empty `label`."""
+        target = self._run.target
+        order = audit_order(target.of_kept(target.domain.ids).tolist(), self._options.seed or 0)
+        return self._to_fill_in(order[target.of_kept(self._run.given)[order] == ""][:LONGEST_AUDIT])
+
+    @property
+    def to_label(self) -> pd.DataFrame:
+        """The rows of to-label.csv: the unlabelled items, the one whose label would teach the most first."""
+        return self._to_fill_in(self._run.assessment.to_label)
+
+    def _to_fill_in(self, rows: np.ndarray) -> pd.DataFrame:
+        target = self._run.target
+        return pd.DataFrame({"id": target.of_kept(target.domain.ids)[rows], "label": ""})
+
     def __repr__(self) -> str:
         return "\n".join(f"{heading:<10} {text}" for heading, text in findings(self.summary))
 
@@ -52,23 +84,28 @@ class Result:
         return render_card(self.summary)
 
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
-        """Write the outputs, replacing an earlier run's only once all are ready. Returns their paths."""
-        folder = Path(folder)
+        """Write the outputs, replacing an earlier run's only once all are ready. Returns their paths.
+
+        Parameters
+        ----------
+        folder
+            Where to write. An audit.csv or a to-label.csv that you have changed is left as it is.
+        """
+        folder, summary = Path(folder), self.summary
         check_output_folder(folder, self._options)
+        to_label, audit = (_free_name(folder, name) for name in (TO_LABEL, AUDIT))
+        summary |= {"audit_file": audit, "to_label_file": to_label}
+        summary["unused_audit"] = AUDIT if audit != AUDIT and self._options.audit is None else None
         contents = {
-            SUMMARY: json.dumps(self.summary, indent=2).encode() + b"\n",
+            SUMMARY: json.dumps(summary, indent=2).encode() + b"\n",
             PREDICTIONS: as_csv(self.predictions),
             MODEL: model_bytes(self.model.stored, folder),
         }
         if self._options.report:
-            can_reject = "unknown" in self.estimator.takes or self.estimator.label_use == "no"
             command = rerun_command(self._options, self.estimator, folder)
-            page = render_report(self.summary, Evidence(self._run, self.summary).gather(), command, can_reject)
+            page = render_report(summary, Evidence(self._run, summary).gather(), command)
             contents[REPORT] = page.encode(errors="replace")
-        target, rows = self._run.target, self._run.assessment.to_label
-        names = itertools.chain([TO_LABEL], (f"to-label-{number}.csv" for number in itertools.count(2)))
-        free = next(name for name in names if _is_untouched(folder / name))
-        contents[free] = as_csv(pd.DataFrame({"id": target.of_kept(target.domain.ids)[rows], "label": ""}))
+        contents |= {to_label: as_csv(self.to_label), audit: as_csv(self.audit)}
         write_files({folder / name: content for name, content in contents.items()})
         if not self._options.report and is_ours(folder / REPORT, "report"):
             (folder / REPORT).unlink()  # It would describe an earlier run.
@@ -77,7 +114,7 @@ class Result:
 
 def check_output_folder(folder: Path, options: Options) -> None:
     """Outputs may replace only those of an earlier run, and never the user's labels."""
-    for path in label_files(options.labels):
+    for path in [*label_files(options.labels), *label_files(options.audit)]:
         if path.resolve() in [(folder / name).resolve() for name in _KINDS]:
             raise InputError(
                 f"The labels {path} would be replaced by the results. Rename the file, such as to labels.csv."
@@ -90,9 +127,20 @@ def check_output_folder(folder: Path, options: Options) -> None:
             check_replaceable(folder / name, kind)
 
 
-def _is_untouched(to_label: Path) -> bool:
+def _free_name(folder: Path, name: str) -> str:
+    """The name, or else the first of name-2, name-3 and so on, under which nothing of the user's lies."""
+    names = itertools.chain([name], (name.replace(".", f"-{number}.") for number in itertools.count(2)))
+    return next(name for name in names if _is_untouched(folder / name))
+
+
+def _is_untouched(table: Path) -> bool:
     """Absent, or as it was written: no label, remark or column has been added."""
-    if not to_label.is_file():
-        return not to_label.exists()
-    header, _, rows = to_label.read_bytes().partition(b"\n")
-    return header == b"id,label" and all(line.endswith(b",") for line in rows.splitlines())
+    if table.is_symlink() or not table.is_file():
+        return not os.path.lexists(table)
+    header, _, rows = table.read_bytes().partition(b"\n")
+    if header != b"id,label":
+        return False
+    try:
+        return all(row[1:] == [""] for row in csv.reader(io.StringIO(rows.decode(errors="replace"), newline="")))
+    except csv.Error:
+        return False

@@ -1,6 +1,5 @@
 """For a suite with groups of tasks: a table for each setting, with the groups side by side."""
 
-import numpy as np
 import pandas as pd
 
 from acclimate.bench.markdown import markdown_table, percent
@@ -24,8 +23,8 @@ def grids(suite: Suite, runs: pd.DataFrame) -> list[str]:
         cells = [[title, *(line.get(group, "") for group in groups)] for title, line in lines.items()]
         heading = "HOS in %" if metric == "hos" else "Accuracy in %"
         parts += [f"## {setting.title or name}", markdown_table([[heading, *groups], *cells])]
-    if "estimate" in runs:
-        parts += ["## The accuracy estimate and the confidence", *_trust(runs.dropna(subset="estimate"))]
+    if "low" in runs:
+        parts += ["## The accuracy estimate and the confidence", *_trust(runs.dropna(subset="low"))]
     return parts
 
 
@@ -38,26 +37,20 @@ def by_swept_value(runs: pd.DataFrame, parameter: str) -> str:
 
 
 def _trust(runs: pd.DataFrame) -> list[str]:
-    """The estimated error is a constant times the judges' disagreement. Leaving a data set out fits that again."""
-    runs = runs.assign(
-        error=1 - runs["accuracy"], guess=1 - runs["estimate"], data_set=runs["group"].str.partition("-")[0]
-    )
-    blind, factors = runs[~runs["with_labels"].astype(bool)], np.linspace(0.5, 1.5, 101)
-
-    def refitted(name: str) -> float:
-        others = blind[blind["data_set"] != name]
-        gaps = np.abs(np.outer(factors, others["guess"]) - others["error"].to_numpy())
-        return float(factors[gaps.sum(axis=1).argmin()]) if len(others) else np.nan
-
     def line(name: str, own: pd.DataFrame) -> list[str]:
-        left_out = own["guess"] * own["data_set"].map({one: refitted(one) for one in own["data_set"].unique()})
-        errors = [(guess - own["error"]).abs().mean() for guess in (own["guess"], left_out)]
-        errors[1] = np.nan if own["with_labels"].any() else errors[1]
-        covered, width = own["accuracy"].between(own["low"], own["high"]).mean(), (own["high"] - own["low"]).median()
-        return [name, str(len(own)), *map(percent, (*errors, covered, width)), f"{own['ece'].mean():.3f}"]
+        truth = own["accepted_accuracy"]
+        figures = (
+            truth.between(own["low"], own["high"]).mean(),
+            (own["low"] - truth).max(),
+            (own["high"] - own["low"])[truth >= 0.9].median(),
+            own["estimate"].notna().mean(),
+            (own["estimate"].astype(float) - truth).abs().mean(),
+        )
+        return [name, str(len(own)), *map(percent, figures), f"{own['ece'].mean():.3f}"]
 
+    blind = runs[~runs["with_labels"].astype(bool)]
     sets = [*blind.groupby("group", sort=False), ("All", blind), *runs.drop(blind.index).groupby("name", sort=False)]
-    heading = ["", "Runs", "Mean error", "With its data set left out", "Covered, %", "Median width", "Mean ECE"]
+    heading = ["", "Runs", "Covered, %", "Worst overclaim", "Median width from 90% up", "Given, %", "Mean error", "ECE"]
     return [markdown_table([heading, *(line(str(name), own) for name, own in sets if len(own))])]
 
 

@@ -9,21 +9,22 @@ from typing import Any
 import numpy as np
 from sklearn.manifold import TSNE
 
-from acclimate.api.fitting import fit_model, refitter
+from acclimate.api.assessing import case_of
+from acclimate.api.fitting import Fitted, fit_model
 from acclimate.api.model import Model
 from acclimate.api.tasks import gather_resources, make_task, network_to_train
 from acclimate.bench.datasets import LabelledSet, Pair
 from acclimate.bench.splits import Split, draw_split
 from acclimate.bench.suite import BASELINE, Job
+from acclimate.data.domain import UNKNOWN
 from acclimate.errors import CollapseError, check_choice
 from acclimate.methods.base import Method
 from acclimate.methods.making import make_method
 from acclimate.methods.task import Resources, Task
-from acclimate.numerics.rows import softmax
 from acclimate.runtime.settings import Runtime
 from acclimate.scores.metrics import calibration_error, score_labels
 from acclimate.scores.retrieval import retrieval_scores
-from acclimate.trust.assessment import Assessment, Guesses, Refit, assess
+from acclimate.trust.assessment import assess
 
 CLASSIFICATION = ("accuracy", "os", "os_star", "unk", "hos")
 _RANKS = (1, 5, 10, 20)
@@ -59,7 +60,7 @@ def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
         warnings.simplefilter("always", UserWarning)
         started = time.perf_counter()
         try:
-            model = fit_model(task, method, None, {}, Runtime(runtime.device, cache=False)).model
+            model = (fitted := fit_model(task, method, None, {}, Runtime(runtime.device, cache=False))).model
         except CollapseError as error:
             return {"warnings": str(error).partition(". ")[0]}
         scores = _retrieval(model, split) if job.setting.retrieval else _classification(model, split)
@@ -67,7 +68,7 @@ def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
     if job.setting.halves == "unseen":
         scores["fitted_accuracy"] = _classification(model, replace(split, scored=split.target))["accuracy"]
     if job.setting.judged and job.row.name != BASELINE:
-        scores |= _trust(method, source, split, refitter(method, task))
+        scores |= _trust(task, fitted, method, split)
     if job.is_mapped:
         scores["points"] = _points(model, split)
     return scores | {
@@ -100,31 +101,35 @@ def _classification(model: Model, split: Split) -> dict[str, Any]:
     return kept | {"per_class": scores["per_class_accuracy"]}
 
 
-def _assess(method: Method, source: LabelledSet, Xt: np.ndarray, given: np.ndarray, refit: Refit | None) -> Assessment:
-    return assess(source.X, source.y, Xt, given, Guesses(method.classes_, method.predictor_.logits(Xt)), refit)
-
-
 def _picked(job: Job, method: Method, task: Task, source: LabelledSet, target: LabelledSet) -> np.ndarray:
     """Labels for the first rows of to-label.csv after a fit with none, or for as many random rows."""
     check_choice("picks", job.row.picks, ("suggested", "any"))
     order, given = np.random.default_rng(job.seed).permutation(len(target.y)), np.full_like(target.y, "")
     if job.row.picks == "suggested":
-        method.fit_task(task)
-        order = _assess(method, source, target.X, given, None).to_label
+        order = assess(case_of(task, fit_model(task, method, None, {}, Runtime(cache=False)), method)).to_label
     chosen = order[: job.row.labels_times * job.setting.labels_per_class * len(set(source.y))]
     given[chosen] = target.y[chosen]
     return given
 
 
-def _trust(method: Method, source: LabelledSet, split: Split, refit: Refit | None) -> dict[str, float]:
-    found, logits = (
-        _assess(method, source, split.target.X, split.given, refit),
-        method.predictor_.logits(split.scored.X),
+def _trust(task: Task, fitted: Fitted, method: Method, split: Split) -> dict[str, float]:
+    """Of the accepted items, which are what the estimate speaks of."""
+    found, X = assess(case_of(task, fitted, method)), split.scored.X
+    stored = replace(fitted.model.stored, sharpness=found.sharpness, calibration=found.calibration)
+    logits = stored.predictor.logits(X)
+    predicted, confidence = (
+        stored.class_names[logits.argmax(axis=1)],
+        stored.beliefs(X, logits).probabilities.max(axis=1),
     )
-    correct = method.classes_[logits.argmax(axis=1)] == split.scored.y
-    ece = calibration_error(softmax(found.sharpness * logits).max(axis=1), correct)
-    interval = {"estimate": found.estimate.value, "low": found.estimate.low, "high": found.estimate.high}
-    return interval | {"ece": ece, "with_labels": refit is not None}
+    correct, accepted = predicted == split.scored.y, predicted != UNKNOWN
+    return {
+        "accepted_accuracy": float(correct[accepted].mean()),
+        "estimate": np.nan if found.estimate.value is None else found.estimate.value,
+        "low": found.estimate.low,
+        "high": found.estimate.high,
+        "ece": calibration_error(confidence[accepted], correct[accepted]),
+        "with_labels": len(task.labelled) > 0,
+    }
 
 
 def _retrieval(model: Model, split: Split) -> dict[str, Any]:

@@ -2,12 +2,14 @@
 
 import io
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 from typer import Option
 
 from acclimate.cli import adapt, bench, embed, evaluate, listings, match, predict
+from acclimate.cli.printing import say
 from acclimate.errors import InputError
 from acclimate.runtime import process
 from acclimate.version import __version__
@@ -20,7 +22,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may hold what the terminal cannot show.
     try:
-        app(prog_name="acclimate")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"Note: {message}")
+            app(prog_name="acclimate")
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

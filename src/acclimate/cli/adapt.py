@@ -31,6 +31,14 @@ def adapt(
     labels: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A table of id,label for a few target items; repeatable.")
     ] = None,
+    audit: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="audit.csv with its first rows filled in, which measures the result; repeatable."),
+    ] = None,
+    target_accuracy: Annotated[
+        float | None,
+        Option(metavar="0.95", help="How often the items not marked for review must be right; needs --audit."),
+    ] = None,
     unknown: Annotated[str, Option(metavar="auto|yes|no", help="Reject classes that the source lacks.")] = "auto",
     device: Device = "auto",
     precision: Precision = "auto",
@@ -52,6 +60,8 @@ def adapt(
         backbone=backbone,
         finetune=finetune,
         labels=labels or None,
+        audit=audit or None,
+        target_accuracy=target_accuracy,
         unknown=unknown,
         device=device,
         precision=precision,

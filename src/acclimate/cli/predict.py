@@ -32,7 +32,7 @@ def predict(
         model, backbone=backbone, device=device, precision=precision, cache=not no_cache, progress=True, ray=ray
     )
     tables = loaded.predict_tables(items)
-    counts: list[int] = []
+    counts: list[tuple[int, int, int]] = []
 
     def write(file: BinaryIO) -> None:
         for table in tables:
@@ -40,7 +40,11 @@ def predict(
             failed = table[table["note"] != ""]
             for item, reason in zip(failed["id"], failed["note"], strict=True):
                 say(f"Could not read {item}: {reason}")
-            counts.append(len(table) - len(failed))
+            counts.append((len(table) - len(failed), table["review"].sum() - len(failed), table["novel"].sum()))
 
     write_files({out: write}) if out else write(sys.stdout.buffer)
-    say(f"Classified {sum(counts)} items" + (f"; wrote {out}" if out else ""))
+    n_items, n_review, n_novel = map(sum, zip(*counts, strict=True))
+    say(
+        f"Classified {n_items} items, with {n_review} for review, of which {n_novel} are novel"
+        + (f"; wrote {out}" if out else "")
+    )

@@ -12,6 +12,7 @@ import safetensors.numpy
 
 from acclimate.errors import InputError, cause
 from acclimate.model import collaborative, dictionary, heads, steps  # noqa: F401  (importing them registers their kinds)
+from acclimate.model.calibration import Beliefs, Calibration
 from acclimate.model.layers import Dense, Weights
 from acclimate.model.parts import Part
 from acclimate.model.predictor import Predictor
@@ -20,8 +21,9 @@ from acclimate.storage.files import write_files
 from acclimate.storage.outputs import check_replaceable
 from acclimate.version import __version__
 
-FORMAT_VERSION = 2
-_PACKED = ("predictor", "codebook", "weights", "source_weights")
+FORMAT_VERSION = 3
+_PACKED = ("predictor", "codebook", "weights", "source_weights", "calibration")
+_REJECTED = "unknown"  # the class of rejected rows, in every format
 _RECIPES = ("backbone", "extra_backbone")
 
 
@@ -39,6 +41,7 @@ class StoredModel:
     weights: Weights | None = None  # of a fine-tuned backbone
     source_weights: Weights | None = None  # if the source has a fine-tuned backbone of its own
     sharpness: float = 1.0  # the factor on the logits that calibrates them for the target
+    calibration: Calibration | None = None  # from format 3 on, for a model that `adapt` assessed
 
     @property
     def class_names(self) -> np.ndarray:
@@ -47,6 +50,13 @@ class StoredModel:
     @property
     def is_network(self) -> bool:
         return any(isinstance(step, Dense) for step in self.predictor.target_steps)
+
+    def beliefs(self, X: np.ndarray, logits: np.ndarray) -> Beliefs:
+        """What to make of the predictor's logits for the rows `X`."""
+        known = self.predictor.known
+        labelled = known.look_up(X) >= 0 if known else np.zeros(len(X), dtype=bool)
+        rejected = self.class_names[logits.argmax(axis=1)] == _REJECTED
+        return (self.calibration or Calibration()).beliefs(X, logits, self.sharpness, labelled, rejected)
 
     def digest(self) -> str:
         """A hash of what it computes from its backbone's features."""

@@ -10,7 +10,7 @@ import pandas as pd
 from acclimate.data.classes import natural_order
 from acclimate.data.domain import UNKNOWN
 from acclimate.features.extraction import Features
-from acclimate.numerics.rows import evenly_spaced, ranks_in_class, softmax
+from acclimate.numerics.rows import evenly_spaced, ranks_in_class
 from acclimate.report.maps import layout
 from acclimate.report.run import Run
 from acclimate.report.thumbnails import LARGE, SMALL, Item
@@ -35,6 +35,7 @@ class Evidence:
 
         return {
             "classes": self._classes(),
+            "to_review": self._to_review(),
             "changes": self._changes(),
             "maps": self._maps(),
             "unknown_groups": [{"size": len(rows), "shown": self._targets(rows[:_OF_A_GROUP])} for rows in groups],
@@ -74,6 +75,14 @@ class Evidence:
             classes.append(row)
         return classes
 
+    def _to_review(self) -> dict[str, list[Item]]:
+        review, novel = (self.run.predictions[name].to_numpy()[self.run.target.kept] for name in ("review", "novel"))
+        least_sure = np.argsort(self.confidence, kind="stable")
+        kinds = {"Unlike the rest": novel, "Least sure": review & ~novel & (self.predicted != UNKNOWN)}
+        return {
+            title: self._targets(least_sure[own[least_sure]][:_LISTED]) for title, own in kinds.items() if own.any()
+        }
+
     def _changes(self) -> dict[str, Any] | None:
         if (before := self.run.unadapted) is None:
             return None
@@ -112,7 +121,7 @@ class Evidence:
         rows = self.assessment.to_label[: int(np.clip(len(classes), _LEAST_ASKED, _MOST_ASKED))]
         if not len(rows):
             return None
-        probabilities = softmax(run.model.sharpness * run.model.predictor.logits(run.Xt[rows]))
+        probabilities = run.model.beliefs(run.Xt[rows], run.model.predictor.logits(run.Xt[rows])).probabilities
         choices = np.argsort(-probabilities, axis=1, kind="stable")[:, :_CHOICES]
         identity = "\n".join([*classes, *ids]).encode(errors="replace") + run.target.X[:1].tobytes()
         return {

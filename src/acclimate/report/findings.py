@@ -1,11 +1,15 @@
 """The result in plain sentences, for the terminal, the page and notebooks."""
 
+import math
 from typing import Any
 
 from acclimate.errors import some
 
 Summary = dict[str, Any]
-_GOOD_ENOUGH = 0.97
+_FIRST_AUDIT = 50  # labels; they give the accuracy to within about 12 points
+_GOOD_ENOUGH, _LABELS_TO_TEACH = 0.9, 20
+_TELLS_LITTLE, _TELLS_NOTHING = 0.5, 0.9  # widths of the range
+_UNLIKE, _MOST_OF_TARGET = 0.2, 0.8
 
 
 def percent(fraction: float) -> str:
@@ -27,21 +31,52 @@ def verdict(summary: Summary) -> str:
         if "baseline_accuracy" in summary:
             text += f", against {percent(summary['baseline_accuracy'])} without adaptation"
         return text
-    if summary["estimate_basis"] in ("none", "weak"):
-        return "The target is classified, but how well cannot be judged without a few labels"
+    value, low, high = summary["estimated_accuracy"].values()
     accepted = "accepted " * bool(summary["n_unknown"])
-    return f"An estimated {summary['estimated_accuracy']['value']:.0%} of the {accepted}target is classified correctly"
+    if value is not None:
+        return f"An estimated {value:.0%} of the {accepted}target is classified correctly"
+    if summary["n_labelled"] == summary["n_target"]:
+        return "Every item of the target has your label"
+    if high - low < _TELLS_LITTLE:
+        return f"The accuracy is not known closely: it is probably between {_span(low, high, 'and')}"
+    return "The accuracy is not known, so do not rely on these labels until you have checked a sample"
 
 
 def estimate(summary: Summary) -> str:
     basis, (value, low, high) = summary["estimate_basis"], summary["estimated_accuracy"].values()
-    span, among = f"{low:.0%} to {high:.0%}", " among accepted items" * bool(summary["n_unknown"])
-    if basis == "none":
-        return "none: accuracy cannot be judged here, and confidence is not calibrated"
-    if basis == "weak":
-        return f"anywhere from {span} correct{among}: the shift is too large to judge without more labels"
-    made = "checked on your labels, each left out of a fit" if basis == "labels" else "if no item is of another class"
-    return f"about {value:.0%} correct{among} (90% interval {span}), {made}"
+    among, held = " among accepted items" * bool(summary["n_unknown"]), summary["held_out"]
+    if not _n_unlabelled(summary):
+        return "none is needed, as every item has your label"
+    grounds = {
+        "audit": f"from a random audit of {count(held['n'] if held else 0, 'item')}",
+        "labels": "if your labels are typical of the target",
+        "judges": "going by independent judges, which is no guarantee",
+    }.get(basis)
+    if value is not None:
+        return f"about {value:.0%} correct{among} (90% interval {_span(low, high)}), {grounds}"
+    tell = count(_audit_rows_wanted(summary), "more " * bool(summary["n_audited"]) + "audit label") + " would tell"
+    if high - low > _TELLS_NOTHING:
+        return f"the accuracy is not known; {tell}"
+    return f"the accuracy is not known, and {tell}; it is probably {_span(low, high)}{among}" + f", {grounds}" * bool(
+        grounds
+    )
+
+
+def review(summary: Summary) -> str:
+    marked = f"{count(summary['n_review'], 'item is', 'items are')} marked for review"
+    if not (promise := summary["promise"]):
+        return f"{marked}, as novel, rejected or doubtful; nothing is promised of the rest"
+    wanted = f"{100 * promise['target_accuracy']:g}%"
+    if promise["met"]:
+        return (
+            f"{promise['accepted']:.0%} of the unlabelled items are accepted, and at least {wanted} of those are "
+            f"right, with 90% confidence; {marked}"
+        )
+    if more := promise["more_labels"]:
+        reason = f"the audit is too small to promise {wanted}, and needs about {count(more, 'more label')}"
+    else:
+        reason = f"no audit of this target is likely to show that the model is right {wanted} of the time"
+    return f"{reason}, so every unlabelled item is marked for review"
 
 
 def shift(summary: Summary) -> str | None:
@@ -52,16 +87,25 @@ def shift(summary: Summary) -> str | None:
 
 
 def problems(summary: Summary) -> list[str]:
-    found = []
+    found = _signs_of_failure(summary)
+    if unused := summary["unused_audit"]:
+        found.append(f"you have changed {unused}, but this run did not use it; add --audit with that file")
+    if n_skipped := summary["n_audit_skipped"]:
+        found.append(
+            f"the audit skips {count(n_skipped, 'row')}, which widens the range; "
+            "label every row in turn, with unknown for an item of no class"
+        )
     if skipped := summary["skipped"]:
         found.append(f"{count(len(skipped), 'item')} skipped, such as {skipped[0]['id']} ({skipped[0]['reason']})")
     if summary["n_unknown"]:
         found.append(f"{count(summary['n_unknown'], 'target item')} of no known class")
     if absent := summary["absent_classes"]:
-        found.append(f"{count(len(absent), 'class seems', 'classes seem')} absent from the target: {some(absent, 3)}")
+        which = "it may be absent, or missed" if len(absent) == 1 else "they may be absent, or missed"
+        found.append(f"none found of {count(len(absent), 'class', 'classes')} ({some(absent, 3)}); {which}")
     if summary["n_duplicates"]:
         leaked = f"; {count(summary['n_leaked'], 'target item is', 'target items are')} also in the source"
-        found.append(count(summary["n_duplicates"], "duplicate") + leaked * bool(summary["n_leaked"]))
+        copies = count(summary["n_duplicates"], "copy or near copy", "copies or near copies")
+        found.append(copies + leaked * bool(summary["n_leaked"]))
     if suspects := summary["suspect_labels"]:
         first = suspects[0]
         example = f"{first['id']}, which looks like {first['looks_like']}"
@@ -70,14 +114,22 @@ def problems(summary: Summary) -> list[str]:
 
 
 def next_step(summary: Summary) -> str:
-    if not summary["sources"]:
-        return "Check some predictions by eye: with no source data, nothing else can."
-    if summary["estimate_basis"] != "none" and summary["estimated_accuracy"]["low"] >= _GOOD_ENOUGH:
-        return "Use the model: labels would add little."
-    number = min(max(30, len(summary["classes"])), summary["n_target"] - summary["n_labelled"])
-    if not number:
+    (value, low, _), promise = summary["estimated_accuracy"].values(), summary["promise"]
+    if not _n_unlabelled(summary):
         return "Use the model: every item is labelled."
-    return f"Label the first {count(number, 'item')} of to-label.csv, or in the report, and run again with --labels."
+    if promise and promise["met"]:
+        return "Use the model, and have a person look at the items marked for review."
+    if promise and promise["more_labels"]:
+        return _fill_in(summary, promise["more_labels"], "audit")
+    if not promise and (summary["estimate_basis"] != "audit" or value is None):
+        step = _fill_in(summary, _audit_rows_wanted(summary), "audit")
+        return f"Use the model, or make sure first. {step}" if low >= _GOOD_ENOUGH else step
+    if not promise and low >= _GOOD_ENOUGH:
+        return "Use the model. To choose which items need no review, add --target-accuracy."
+    if not summary["sources"]:
+        return "Have a person check the labels, or adapt from labelled source data."
+    step = _fill_in(summary, min(max(_LABELS_TO_TEACH, len(summary["classes"])), _n_unlabelled(summary)), "labels")
+    return f"To improve the model, teach it. {step}"
 
 
 def what_was_run(summary: Summary) -> list[tuple[str, str]]:
@@ -108,13 +160,51 @@ def scores(summary: Summary) -> list[tuple[str, str]]:
 
 
 def findings(summary: Summary) -> list[tuple[str, str]]:
-    """Pairs of a heading and a sentence: what was done, how well it went, what is wrong and what to do."""
+    """Pairs of a heading and a sentence: how well it went, what was done, what is wrong and what to do."""
     return [
+        ("Estimate", estimate(summary)),
         *what_was_run(summary),
         *([("Shift", size)] if (size := shift(summary)) else []),
-        ("Estimate", estimate(summary)),
         *scores(summary),
+        ("Review", review(summary)),
         *(("Check", problem) for problem in problems(summary)),
         *(("Note", note) for note in summary["notes"]),
         ("Next", next_step(summary)),
     ]
+
+
+def _signs_of_failure(summary: Summary) -> list[str]:
+    found, held, sources = [], summary["held_out"], summary["source_counts"]
+    if held and 2 * held["right"] < held["n"]:
+        found.append(
+            f"of {count(held['n'], 'item')} that you labelled, the model gets only {held['right']} right unaided"
+        )
+    if summary["estimate_basis"] != "weak" or summary["estimated_accuracy"]["low"] >= _TELLS_LITTLE:
+        return found
+    if summary["resemblance"] < _UNLIKE:
+        found.append("the target looks little like any class of the source, so its labels may be mere guesses")
+    name, most = max(summary["predicted_counts"].items(), key=lambda pair: pair[1])
+    if (share := most / summary["n_target"]) >= _MOST_OF_TARGET > 1.25 * sources.get(name, 0) / summary["n_source"]:
+        found.append(
+            f"{share:.0%} of the target is given one label, {name}; unless you expect that, the model has failed"
+        )
+    return found
+
+
+def _fill_in(summary: Summary, number: int, option: str) -> str:
+    file = summary["audit_file" if option == "audit" else "to_label_file"]
+    return f"Fill in the first {count(number, 'row')} of {file}, and run again, adding --{option} with that file."
+
+
+def _audit_rows_wanted(summary: Summary) -> int:
+    lacking = max(_FIRST_AUDIT - summary["n_audited"], summary["n_audit_skipped"])
+    return min(lacking or _FIRST_AUDIT, _n_unlabelled(summary))
+
+
+def _n_unlabelled(summary: Summary) -> int:
+    return int(summary["n_target"] - summary["n_labelled"])
+
+
+def _span(low: float, high: float, word: str = "to") -> str:
+    """Rounded outwards."""
+    return f"{math.floor(100 * low + 1e-9)}% {word} {math.ceil(100 * high - 1e-9)}%"

@@ -9,12 +9,12 @@ from acclimate.report import findings
 _CLASSES_IN_MATRIX = 100
 
 
-def render_report(summary: dict[str, Any], evidence: dict[str, Any], command: str | None, can_reject: bool) -> str:
+def render_report(summary: dict[str, Any], evidence: dict[str, Any], command: str | None) -> str:
     if panel := evidence["panel"]:
         asked = zip(panel["asked"], panel["choices"], strict=True)
         items = [{"id": item.id, "picture": item.picture, "choices": choices} for item, choices in asked]
         panel = {name: panel[name] for name in ("key", "classes", "given")}
-        panel |= {"items": items, "command": command, "rejects": can_reject}
+        panel |= {"items": items, "command": command}
     shares = [share for row in evidence["classes"] for share in (row["source_share"], row["target_share"])]
     return _render(
         "report.html", summary, **evidence | {"panel": panel}, largest_share=max(shares), **_confusion(summary)

@@ -12,6 +12,7 @@ from acclimate.features.extraction import Features
 from acclimate.methods.task import Task
 from acclimate.model.file import StoredModel
 from acclimate.trust.assessment import Assessment
+from acclimate.trust.audit import Audit
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +20,11 @@ class Run:
     sources: list[Features]  # none, when a saved network was adapted
     target: Features  # from the backbone as it was before any fine-tuning, like the sources
     given: list[str]  # the user's label for each target item, or ""
+    audit: Audit  # numbered among the target's rows
     task: Task
     model: StoredModel
     Xt: np.ndarray  # the target's rows as the model takes them
+    unadapted: np.ndarray | None  # their labels with no adaptation
     assessment: Assessment
     predictions: pd.DataFrame
     embed: Callable[[Any, str], np.ndarray]  # `Model.embed`
@@ -38,14 +41,6 @@ class Run:
     @cached_property
     def confidence(self) -> np.ndarray:
         return self.predictions["confidence"].to_numpy()[self.target.kept]
-
-    @cached_property
-    def unadapted(self) -> np.ndarray | None:
-        """The target rows' labels with no adaptation, if the source's classifier can read them."""
-        task, saved = self.task, self.task.resources.saved
-        if not saved and (task.Xs.shape[1] != task.Xt.shape[1] or len(np.unique(task.ys)) < 2):
-            return None
-        return task.class_names[(saved.predictor if saved else task.unadapted).scores(task.Xt).argmax(axis=1)]
 
     def locate(self, row: int) -> tuple[Features, int]:
         """The domain and the item of a row that is numbered through the sources and then the target."""

@@ -11,6 +11,7 @@ from acclimate.data.read import true_labels
 from acclimate.errors import some
 from acclimate.report.run import Run
 from acclimate.scores.metrics import score_labels
+from acclimate.storage.outputs import AUDIT, TO_LABEL
 from acclimate.trust import problems
 from acclimate.version import __version__
 
@@ -21,6 +22,7 @@ def summarise(run: Run, notes: list[str]) -> dict[str, Any]:
     model, sources, target, ys = run.model, run.sources, run.target, run.ys
     predicted, assessment = run.predicted, run.assessment
     unlabelled, estimate = target.of_kept(run.given) == "", assessment.estimate
+    counts = _counts(predicted)
     everything = [*sources, target]
     classes = [label for label in model.classes if label != UNKNOWN]
     summary: dict[str, Any] = {
@@ -44,11 +46,13 @@ def summarise(run: Run, notes: list[str]) -> dict[str, Any]:
             for item, reason in sorted(rows.skipped.items())
         ],
         "source_counts": _counts(ys),
-        "predicted_counts": _counts(predicted),
+        "predicted_counts": counts,
         "estimated_accuracy": {"value": estimate.value, "low": estimate.low, "high": estimate.high},
         "estimate_basis": estimate.basis,
-        "shift": assessment.survey.shift,
-        "absent_classes": problems.absent_classes(list(map(str, classes)), predicted, run.confidence),
+        **_checks(run),
+        "shift": assessment.shift,
+        "resemblance": assessment.testimony and assessment.testimony.resemblance,
+        "absent_classes": [name for name in map(str, classes) if name not in counts],
         **_faults(run),
         "notes": notes,
     }
@@ -66,11 +70,38 @@ def summarise(run: Run, notes: list[str]) -> dict[str, Any]:
         notes.append(f"The target's {kind} name no class of the source, so the result is not scored.")
 
     if "unk" in summary and UNKNOWN not in model.classes:
-        notes.append("The target has classes that the source lacks, which count as errors. Try --unknown yes.")
+        notes.append("The target has classes that the source lacks, which count as errors.")
+    if assessment.harmed:
+        notes.insert(
+            0, f"{model.method} has probably done worse than no adaptation. Compare with --method source-only."
+        )
     if sources and (new := sorted(names - set(ys))):
         notes.append(f"The target labels add classes that the source lacks: {some(new)}.")
     notes += [note for rows in everything for note in rows.domain.notes]
     return summary
+
+
+def _checks(run: Run) -> dict[str, Any]:
+    """What the user's labels showed, and what is left for a person to look at."""
+    held, promise, table = run.assessment.held_out, run.assessment.promise, run.predictions.iloc[run.target.kept]
+    unlabelled = run.target.of_kept(run.given) == ""
+    return {
+        "n_audited": len(run.audit.rows),
+        "n_audit_skipped": int(np.sum(run.predicted[run.audit.skipped] != UNKNOWN)),
+        "held_out": held and {"n": len(held.right), "right": int(held.right.sum())},
+        "n_review": int(table["review"].sum()),
+        "n_novel": int(table["novel"].sum()),
+        "promise": promise
+        and {
+            "target_accuracy": float(promise.accuracy),
+            "met": promise.least_lead is not None,
+            "accepted": float(np.sum(unlabelled & ~table["review"].to_numpy()) / max(unlabelled.sum(), 1)),
+            "more_labels": promise.more_labels,
+        },
+        "audit_file": AUDIT,
+        "to_label_file": TO_LABEL,
+        "unused_audit": None,
+    }
 
 
 def _faults(run: Run) -> dict[str, Any]:
@@ -78,7 +109,7 @@ def _faults(run: Run) -> dict[str, Any]:
         rows, item = run.locate(row)
         return {"input": rows.domain.name, "id": rows.domain.ids[item]}
 
-    groups, suspects = problems.duplicates(run.task.Xs, run.target.X), problems.suspect_labels(run.assessment.survey)
+    groups, suspects = run.assessment.copies, problems.suspect_labels(run.assessment.survey)
     return {
         "n_duplicates": sum(len(group) - 1 for group in groups),
         "n_leaked": sum(int(np.sum(group >= len(run.ys))) for group in groups if group[0] < len(run.ys)),

@@ -5,18 +5,19 @@ from pathlib import Path
 
 from acclimate.errors import InputError
 
-SUMMARY, PREDICTIONS, MODEL, REPORT, TO_LABEL = ADAPT_OUTPUTS = (
+SUMMARY, PREDICTIONS, MODEL, REPORT, TO_LABEL, AUDIT = ADAPT_OUTPUTS = (
     "summary.json",
     "predictions.csv",
     "model.acclimate",
     "report.html",
     "to-label.csv",
+    "audit.csv",
 )
 BENCH_LOG = "runs.jsonl"
 
 _ENDS = 4096  # bytes read from each end of a file
 _MARKS = {
-    "predictions": rb"id,label,confidence,note,second,second_confidence\n",
+    "predictions": rb"id,label,confidence,note,second,second_confidence(,review,novel)?\n",
     "matches": rb"query,rank,gallery,similarity,label,correct,note\n",
     "summary": rb'\{\n  "acclimate_version"',
     "report": rb"\s*<!doctype html>.{0,400}<title>acclimate: ",

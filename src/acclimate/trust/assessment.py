@@ -1,107 +1,144 @@
-"""How good a result is and what to label next, from no scoring labels."""
+"""How good a result is, how far its model can be believed, and what to label next, from no scoring labels."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from acclimate.data.domain import UNKNOWN
-from acclimate.numerics.rows import ranks_in_class, softmax
-from acclimate.trust import estimate
+from acclimate.data.images import ImageItem
+from acclimate.model.calibration import NEVER, Calibration, Novelty, leads
+from acclimate.trust import estimate, problems
+from acclimate.trust.audit import Audit
+from acclimate.trust.confidence import calibrate
+from acclimate.trust.copies import copies
 from acclimate.trust.estimate import NO_ESTIMATE, Estimate
-from acclimate.trust.suggest import most_useful
+from acclimate.trust.holdout import Guesses, HeldOut, Refit, cross_fitted, unseen
+from acclimate.trust.judges import Testimony, call_judges, scores_by_name
+from acclimate.trust.promise import Promise, promise
+from acclimate.trust.suggest import label_order, unknown_groups
 from acclimate.trust.survey import Survey, survey
 
-_JUDGES_SHARE_OF_RISK = 0.3
-_MOST_UNKNOWN_GROUPS, _ROWS_A_GROUP = 12, 12
-_UNKNOWN_RISK = 0.4  # One label can turn a group of unknowns into a class.
-_LEAST_SUGGESTED, _SUGGESTED_A_CLASS, _MOST_SUGGESTED = 100, 6, 600
+_AUDIT_FOLDS, _LABEL_FOLDS, _COSTLY_FOLDS = 5, 3, 2
 
 
-@dataclass(frozen=True)
-class Guesses:
-    classes: np.ndarray  # as text
-    logits: np.ndarray
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A fit, and all that is known about it. Labels are text, with "" for none, and rows are the backbone's own."""
 
-    @property
-    def labels(self) -> np.ndarray:
-        return self.classes[self.logits.argmax(axis=1)]
+    Xs: np.ndarray
+    ys: np.ndarray
+    Xt: np.ndarray
+    guesses: Guesses
+    labels: np.ndarray  # of the user's choice
+    audit: Audit = field(default_factory=Audit)  # of rows that have no such label
+    taught: bool = False  # whether the fit learnt from the user's labels
+    audit_taught: bool = False
+    refit: Refit | None = None
+    costly: bool = False  # to refit
+    unadapted: np.ndarray | None = None
+    name_vectors: Mapping[str, np.ndarray] = field(default_factory=dict)
+    images: Sequence[ImageItem | None] = ()  # of the source rows, then of the target rows
+    novelty: Novelty | None = None
+    novel: np.ndarray | bool = False
+    target_accuracy: float | None = None
 
 
-# Fits the same method with other target labels, and classifies the target rows of the given numbers. None if it cannot.
-Refit = Callable[[np.ndarray, np.ndarray], Guesses | None]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Assessment:
-    estimate: Estimate  # over the target rows that are neither labelled nor rejected
-    sharpness: float  # calibrates the logits
+    estimate: Estimate
+    testimony: Testimony | None
+    held_out: HeldOut | None  # the audit, or else the user's labels
+    harmed: bool  # probably worse than with no adaptation
+    promise: Promise | None
+    sharpness: float
+    calibration: Calibration
+    shift: float | None
+    copies: list[np.ndarray]  # groups of rows, numbered through the source and then the target
     to_label: np.ndarray  # every unlabelled row, the most useful first
     unknown_groups: list[np.ndarray]  # rejected rows that are alike, each group's most typical first
     survey: Survey
 
 
-def assess(
-    Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray, given: np.ndarray, guesses: Guesses, refit: Refit | None
-) -> Assessment:
-    predicted = guesses.labels
-    view = survey(Xs, ys, Xt, predicted, given)
-    sampled, labels = Guesses(guesses.classes, guesses.logits[view.target]), given[view.target]
-    found, risks, judged = _judge(view, sampled, labels)
-    if refit and judged.any() and (held := _held_out(view, given, refit)):
-        found = estimate.with_labels(found, risks[judged], *held)
-    sharpness = 1.0 if found is NO_ESTIMATE else estimate.sharpness_for(sampled.logits[judged], found.value)
+def assess(case: Case) -> Assessment:
+    view, predicted, truth = survey(case.Xs, case.ys, case.Xt), case.guesses.labels, case.audit.joined_with(case.labels)
+    is_open = (truth == "") & (predicted != UNKNOWN)
+    rest = view.target[is_open[view.target]]
+    groups = copies(case.Xs, case.Xt, case.images or [None] * (len(case.Xs) + len(case.Xt)))
 
-    rejected = (sampled.labels == UNKNOWN) & (labels == "")
-    unknown_groups = _alike(view.graph.rows, np.flatnonzero(rejected))
-    groups = sampled.logits.argmax(axis=1)
-    for number, rows in enumerate(unknown_groups):
-        groups[rows], risks[rows] = -1 - number, np.maximum(risks[rows], _UNKNOWN_RISK)
-    count = int(np.clip(_SUGGESTED_A_CLASS * len(guesses.classes), _LEAST_SUGGESTED, _MOST_SUGGESTED))
-    first = view.target[most_useful(view.graph.rows, groups, risks, labels != "", count)]
-    by_doubt = np.argsort(softmax(sharpness * guesses.logits).max(axis=1), kind="stable")
-    rest = by_doubt[(given[by_doubt] == "") & ~np.isin(by_doubt, first)]
-    return Assessment(found, sharpness, np.concatenate([first, rest]), [view.target[g] for g in unknown_groups], view)
+    testimony, harmed = _ask_judges(case, view, is_open[view.target])
+    found = estimate.from_judges(testimony) if testimony else NO_ESTIMATE
+    held = _hold_out(case, truth, rest, groups) if len(rest) else None
+    if held:
+        if np.isin(held.rows, case.audit.rows).all():
+            found = estimate.from_audit(held, int(is_open.sum()), int(is_open[case.audit.skipped].sum()))
+        else:
+            found = estimate.from_labels(held, predicted[is_open], found)
+        if case.unadapted is not None:
+            harmed |= problems.labels_see_harm(held, (case.unadapted == truth)[held.rows])
 
-
-def _judge(view: Survey, guesses: Guesses, labels: np.ndarray) -> tuple[Estimate, np.ndarray, np.ndarray]:
-    """The estimate before any label is scored, each sampled row's chance of being wrong, and the rows it covers."""
-    predicted = guesses.labels
-    disagreement = view.disagreement(predicted, labels)
-    judged = (labels == "") & ((predicted != UNKNOWN) | (UNKNOWN in view.ys))
-    found = estimate.from_judges(disagreement[judged]) if len(view.source) else NO_ESTIMATE
-    sharpness = estimate.sharpness_for(guesses.logits[judged], found.value) if judged.any() else 1.0
-    doubt = 1 - softmax(sharpness * guesses.logits).max(axis=1)
-    judges = np.minimum(estimate.ERRORS_PER_DISAGREEMENT * disagreement @ [1 / 3, 2 / 3], 1)
-    return found, _JUDGES_SHARE_OF_RISK * judges + (1 - _JUDGES_SHARE_OF_RISK) * doubt, judged
+    sharpness, trust = calibrate(case.guesses.logits[rest if len(rest) else view.target], found.centre)
+    promised = _promise(case, truth)
+    calibration = Calibration(trust, novelty=case.novelty)
+    if promised:
+        least_lead = NEVER if promised.least_lead is None else promised.least_lead
+        calibration = replace(calibration, least_lead=least_lead, target_accuracy=float(promised.accuracy))
+    to_label = label_order(view, case.guesses, truth != "")
+    rejected = unknown_groups(view, (predicted == UNKNOWN) & (truth == ""))
+    shift = view.shift(predicted[view.target])
+    return Assessment(
+        found, testimony, held, harmed, promised, sharpness, calibration, shift, groups, to_label, rejected, view
+    )
 
 
-def _held_out(view: Survey, given: np.ndarray, refit: Refit) -> tuple[np.ndarray, np.ndarray] | None:
-    """Risks and outcomes of labelled rows, each half from a fit that had only the other half."""
-    labelled = view.target[given[view.target] != ""]
-    codes = np.unique(given[labelled], return_inverse=True)[1]
-    folds = (ranks_in_class(codes, -np.arange(len(codes))) + codes) % 2
-    risks, wrong = [], []
-    for fold in np.unique(folds):
-        hidden, kept = labelled[folds == fold], given.copy()
-        kept[hidden] = ""
-        if (guesses := refit(kept, view.target)) is None:
-            continue
-        _, risk, judged = _judge(view, guesses, kept[view.target])
-        # A class that only the hidden labels name is no fair test, as the real fit has it.
-        scored = np.isin(view.target, hidden) & judged & np.isin(given[view.target], [*guesses.classes, UNKNOWN])
-        risks.append(risk[scored])
-        wrong.append((guesses.labels != given[view.target])[scored])
-    return (np.concatenate(risks), np.concatenate(wrong)) if sum(map(len, risks)) else None
+def _ask_judges(case: Case, view: Survey, judged: np.ndarray) -> tuple[Testimony | None, bool]:
+    """What they say of the result, and whether they clearly prefer the unadapted labels."""
+    if len(view.classes) < 2 or not judged.any():
+        return None, False
+    judges = call_judges(view, judged, scores_by_name(view, case.Xs, case.Xt, case.name_vectors))
+    testimony = judges.on(case.guesses.labels[view.target[judged]])
+    if case.unadapted is None or len(case.audit.rows) or (case.labels != "").any():  # Labels overrule judges.
+        return testimony, False
+    return testimony, problems.judges_see_harm(testimony, judges.on(case.unadapted[view.target[judged]]))
 
 
-def _alike(Z: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
-    if not len(rows):
-        return []
-    from sklearn.cluster import KMeans
+def _hold_out(case: Case, truth: np.ndarray, rest: np.ndarray, groups: list[np.ndarray]) -> HeldOut | None:
+    if len(case.audit.rows):
+        rows, taught, n_folds = case.audit.rows, case.audit_taught, _AUDIT_FOLDS
+        firsts, turns = rows, np.arange(len(rows))  # Copies in a random sample are as common as in the rest.
+    else:
+        rows, taught, n_folds = np.flatnonzero(case.labels != ""), case.taught, _LABEL_FOLDS
+        firsts, turns = _one_of_each_copy(rows, truth, [group - len(case.Xs) for group in groups])
+    if not taught:
+        held = unseen(case.guesses, firsts, truth, rest) if len(rows) else None
+    elif case.refit:
+        n_folds = _COSTLY_FOLDS if case.costly else n_folds
+        hidden = (rows[turns % n_folds == fold] for fold in range(n_folds))
+        held = cross_fitted(
+            case.guesses, [(own, np.intersect1d(own, firsts)) for own in hidden], truth, rest, case.refit
+        )
+    else:
+        return None
+    return held if held and len(held.rows) else None
 
-    n_groups = int(np.clip(len(np.unique(Z[rows], axis=0)) // _ROWS_A_GROUP, 1, _MOST_UNKNOWN_GROUPS))
-    distances = KMeans(n_groups, n_init=2, random_state=0).fit_transform(Z[rows])
-    order = np.argsort(distances.min(axis=1), kind="stable")
-    groups = (rows[order[distances.argmin(axis=1)[order] == group]] for group in range(n_groups))
-    return sorted(filter(len, groups), key=len, reverse=True)
+
+def _one_of_each_copy(rows: np.ndarray, truth: np.ndarray, groups: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are no copy of an earlier one, and a turn for every row that deals each class across the folds."""
+    original = np.arange(len(truth))
+    for group in groups:
+        original[group[group >= 0]] = group.max()
+    _, firsts, places = np.unique(original[rows], return_index=True, return_inverse=True)
+    turns = np.argsort(np.argsort(truth[rows[firsts]], kind="stable"))
+    return rows[firsts], turns[places]
+
+
+def _promise(case: Case, truth: np.ndarray) -> Promise | None:
+    if case.target_accuracy is None:
+        return None
+    predicted = case.guesses.labels
+    eligible = np.flatnonzero((case.labels == "") & (predicted != UNKNOWN) & ~np.asarray(case.novel))
+    audited = np.flatnonzero(
+        np.isin(eligible, [*case.audit.rows, *case.audit.skipped])
+    )  # A skipped row counts as wrong.
+    right = (predicted == truth)[eligible[audited]]
+    return promise(case.target_accuracy, leads(case.guesses.logits[eligible]), audited, right)

@@ -1,85 +1,126 @@
-"""Target accuracy with a 90% interval, and confidence that agrees with it."""
+"""The range of the accuracy, from judges, from labels of the user's choice, or from a random audit."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit, logit
+import pandas as pd
 
-from acclimate.numerics.rows import softmax
+from acclimate.trust.holdout import HeldOut
+from acclimate.trust.judges import Testimony
 
-ERRORS_PER_DISAGREEMENT = 1.5  # the estimate's one fitted constant
-_SPREAD, _SPREAD_IF_WEAK, _SPREAD_IF_BLIND = 0.45, 0.7, 2.0  # of the log odds of an error
-_SIDES = np.array([-0.85, 1.15])  # Judges overstate an error more often than they miss one.
-_HALF_THE_LABELS = 0.18  # the spread that comes from testing fits other than the real one
-_WEAK_ABOVE = 0.4
-_Z = 1.645
-_ERROR_BOUNDS = 0.003, 0.9
-_OFFSETS = np.linspace(-10, 10, 401)
+Basis = Literal["none", "weak", "judges", "labels", "audit"]
+_Z = 1.645  # for 90%
+_WIDEST_WITH_VALUE, _WIDEST_AUDIT_WITH_VALUE = 0.2, 0.4
+_CONTINUITY, _STEPS = 0.5, 5000
+_RISK_DECAY = 4  # Errors crowd among the least sure items, about as exp(-4 x rank).
+_DRIFT = 0.5  # the deviation of a fit's accuracy from its refits', for each share of the labels that differs
+
+
+@dataclass(frozen=True)
+class FloorWeights:
+    """How many errors each sign of trouble may hide. `bench trust` chooses them with each data set left out."""
+
+    dissent: float = 2.5
+    centred_dissent: float = 1.0
+    unlikeness: float = 2.0
+    thinness: float = 0.6
+    full_resemblance: float = 0.5
 
 
 @dataclass(frozen=True)
 class Estimate:
-    value: float
+    """Of the accuracy among the target's items that are neither labelled nor rejected."""
+
+    value: float | None  # None where the range is too wide to name one
     low: float
     high: float
-    spread: float  # of the log odds
-    basis: str  # "judges", "weak" where they disagree too much to be trusted, "labels", or "none"
+    basis: Basis
+
+    @property
+    def centre(self) -> float:
+        return (self.low + self.high) / 2 if self.value is None else self.value
 
 
-NO_ESTIMATE = Estimate(0.5, 0.0, 1.0, _SPREAD_IF_BLIND, "none")
+NO_ESTIMATE = Estimate(None, 0.0, 1.0, "none")
 
 
-def from_judges(disagreement: np.ndarray) -> Estimate:
-    """From the two columns of `Survey.disagreement`.
+def floor(said: Testimony, weights: FloorWeights = FloorWeights()) -> float:
+    """The least accuracy that the testimony makes likely.
 
-    The source's judges also disagree where adapting was right, and a neighbour also disagrees at a class's edge. An
-    error tends to show in both, so their geometric mean is taken.
+    Judges that go by nearness to the source fail together when the target looks little like it. Their agreement then
+    counts only as far as it survives another guess at the shift, and is borne out by the classes' names.
     """
-    if not len(disagreement):
-        return NO_ESTIMATE
-    n = len(disagreement)
-    by_neighbour, by_source = disagreement.mean(axis=0)
-    error = float(np.clip(ERRORS_PER_DISAGREEMENT * ((by_neighbour + 0.002) * by_source) ** 0.5, *_ERROR_BOUNDS))
-    weak = error > _WEAK_ABOVE
-    # Few errors are counted with little precision, and none at all leave room for about three.
-    spread = float(np.hypot(_SPREAD_IF_WEAK if weak else _SPREAD, (n * error * (1 - error) + 1) ** -0.5))
-    low, high = expit(logit(1 - error) + _Z * spread * _SIDES)
-    high = 1.0 if high > 0.99 or n * (1 - high) < 1 else high
-    return Estimate(1 - error, float(min(low, n / (n + 3))), float(high), spread, "weak" if weak else "judges")
+    unlike = max(0.0, 1 - said.resemblance / weights.full_resemblance)
+    errors = (
+        weights.dissent * said.dissent
+        + weights.centred_dissent * unlike * said.centred_dissent
+        + weights.unlikeness * unlike**2 * (1 - said.named)
+        + weights.thinness * said.thinness
+    )
+    # Even no dissent at all leaves room for a few errors.
+    return max(0.0, 1 - errors - 3 / (said.n_distinct + 3))
 
 
-def with_labels(
-    prior: Estimate, risks: np.ndarray, held_risks: np.ndarray, held_wrong: np.ndarray, slack: float = _HALF_THE_LABELS
-) -> Estimate:
-    """Update by labelled rows that were predicted without their labels.
+def from_judges(said: Testimony) -> Estimate:
+    """No judge can show that a result is wrong, so the high end is always 1."""
+    low = floor(said)
+    return Estimate(1 - (1 - low) / 3, low, 1.0, "judges") if 1 - low <= _WIDEST_WITH_VALUE else _weak(low)
 
-    Suggested rows are harder than most, so their plain accuracy would mislead. Each has a risk, its chance of being
-    wrong, and the labels show how far the log odds of all the `risks` must move.
+
+def from_audit(held: HeldOut, n_rest: int, n_skipped: int = 0) -> Estimate:
+    """From a random sample. It owes nothing to the judges. A skipped item may have been right or wrong."""
+    value, low, high = _interval(held, n_rest)
+    answered = len(held.right) / (len(held.right) + n_skipped)
+    low, high = answered * low, 1 - answered * (1 - high)
+    return Estimate(value if high - low <= _WIDEST_AUDIT_WITH_VALUE else None, low, high, "audit")
+
+
+def from_labels(held: HeldOut, predicted: np.ndarray, judged: Estimate) -> Estimate:
+    """From labels that may have been chosen in any way. `predicted` has the labels of the unlabelled items.
+
+    They count as a random sample only as far as they look like one. Labels that were chosen to cover the target are
+    each missed where they are held out, so the high end also allows for every item that hinges on one.
     """
-    errors = expit(_log_odds(risks) + _OFFSETS[:, None]).mean(axis=1)
-    odds, held = logit(errors), _log_odds(held_risks) + _OFFSETS[:, None]
-    # The judges can all be wrong together, so the prior has heavy tails (Student's t), which labels can overrule.
-    log_prior = np.log(np.gradient(odds)) - 2.5 * np.log1p(((odds - logit(1 - prior.value)) / prior.spread) ** 2 / 4)
-    posterior = softmax((log_prior - np.logaddexp(0, np.where(held_wrong, -held, held)).sum(axis=1))[None])[0]
-    upper, middle, lower = -np.interp([0.05, 0.5, 0.95], np.cumsum(posterior) - posterior / 2, odds)
-    below, above = np.hypot([middle - lower, upper - middle], _Z * slack)
-    low, value, high = expit([middle - below, middle, middle + above])
-    spread = float(below + above) / (2 * _Z)
-    return Estimate(float(value), float(low), 1.0 if high > 0.99 else float(high), spread, "labels")
+    value, low, high = _interval(held, len(predicted))
+    low, high = low * (1 - _atypical_share(held, predicted)), min(1.0, high + held.n_refits * held.instability)
+    if value >= judged.low:
+        low = max(low, judged.low)
+    elif judged.value is not None:  # A user who only corrects mistakes looks just like judges who were wrong.
+        high = 1.0
+    return Estimate(value if high - low <= _WIDEST_WITH_VALUE else None, low, high, "labels")
 
 
-def sharpness_for(logits: np.ndarray, accuracy: float) -> float:
-    """The factor on the logits that makes the mean confidence equal to `accuracy`, as far as any can."""
-
-    def excess(log_factor: float) -> float:
-        return float(softmax(np.exp(log_factor) * logits).max(axis=1).mean()) - accuracy
-
-    least, most = -8.0, 8.0
-    if excess(least) >= 0 or excess(most) <= 0:
-        return float(np.exp(least if excess(least) >= 0 else most))
-    return float(np.exp(brentq(excess, least, most, xtol=1e-3)))
+def _weak(low: float) -> Estimate:
+    return Estimate(None, low, 1.0, "weak")
 
 
-def _log_odds(risks: np.ndarray) -> np.ndarray:
-    return logit(np.clip(risks, 0.005, 0.95))
+def _interval(held: HeldOut, n_rest: int) -> tuple[float, float, float]:
+    """A regression estimate of the accuracy of the other `n_rest` items, with a 90% score interval.
+
+    Each outcome is regressed on how unsure the model was, whose mean over the rest is known. That takes luck out of
+    the sample whether or not the model's confidence deserves belief, and the interval narrows by as much as it helps.
+    """
+    right, n = held.right.astype(float), len(held.right)
+    risks = np.exp(-_RISK_DECAY * held.ranks)
+    offsets, misses = risks - risks.mean(), right - right.mean()
+    slope = min(0.0, float(offsets @ misses / (offsets @ offsets + 0.1)))  # The ridge steadies a handful of labels.
+    value = float(np.clip(right.mean() + slope * (np.exp(-_RISK_DECAY * held.rest_ranks).mean() - risks.mean()), 0, 1))
+    left = (np.sum((misses - slope * offsets) ** 2) * n / max(n - 1, 1) + 0.5) / (misses @ misses + 0.5)
+    # The range is every accuracy of the rest that a score test of two proportions cannot tell from the sample's.
+    accuracies, sizes = np.linspace(0, 1, min(n_rest, _STEPS) + 1), 1 / n + 1 / n_rest
+    pooled = (n * value + n_rest * accuracies) / (n + n_rest)
+    variances = min(left, 1) * sizes * pooled * (1 - pooled) + (_DRIFT * held.instability) ** 2
+    likely = accuracies[np.abs(accuracies - value) <= _Z * np.sqrt(variances) + _CONTINUITY * sizes]
+    return value, float(likely.min(initial=value)), float(likely.max(initial=value))
+
+
+def _atypical_share(held: HeldOut, predicted: np.ndarray) -> float:
+    """How much of the target the labels pass over, by class or for being unsure, beyond what chance would."""
+    n, mix = len(held.right), pd.Series(predicted).value_counts(normalize=True)
+    own = pd.Series(held.predicted).value_counts(normalize=True).reindex(mix.index, fill_value=0)
+    by_chance = np.random.default_rng(0).multinomial(n, mix.to_numpy(), 200) / n
+    missed, *usual = np.maximum(mix.to_numpy() - np.vstack([own, by_chance]), 0).sum(axis=1)
+    by_class = (missed - np.quantile(usual, 0.8)) / (1 - np.quantile(usual, 0.8) + 1e-9)
+    by_confidence = 2 * (held.ranks.mean() - 0.5 - (12 * n) ** -0.5)
+    return float(np.clip(max(by_class, by_confidence), 0, 1))

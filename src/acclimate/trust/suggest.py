@@ -1,34 +1,57 @@
-"""Which items to label next."""
+"""Which items to label next, by uncertainty herding.
+
+Bae, Oliveira and Sutherland, "Uncertainty Herding: One Active Learning Method for All Label Budgets", 2025. A label
+covers the rows that are like it, and each next label is the one that newly covers the most uncertainty.
+"""
 
 import numpy as np
-from scipy import sparse
 
-from acclimate.numerics.neighbours import nearest
+from acclimate.model.calibration import leads
+from acclimate.numerics.rows import squared_distances
+from acclimate.trust.holdout import Guesses
+from acclimate.trust.survey import Survey
 
-_NEIGHBOURS, _REACH = 24, 7  # a label speaks for about as far as a row's 7th neighbour
-_LEAST_RISK = 0.08  # A whole group can be sure and wrong.
-_SAME_GROUP_AGAIN = 0.85
+REACH = 1.0  # of a label, as a squared distance between unit rows
+LEAST_DOUBT = 0.3  # A whole group can be sure and wrong.
+_LEAST_HERDED, _HERDED_A_CLASS, _MOST_HERDED = 100, 6, 600
+_MOST_UNKNOWN_GROUPS, _ROWS_A_GROUP = 12, 12
 
 
-def most_useful(Z: np.ndarray, groups: np.ndarray, risks: np.ndarray, labelled: np.ndarray, count: int) -> np.ndarray:
-    """Rows in the order to label them. Each has the most risk left around it, among rows of its own group."""
-    indices, distances = nearest(Z, Z, _NEIGHBOURS)
-    n, k = indices.shape
-    reach = np.maximum(distances[:, min(_REACH, k - 1)], 1e-9)
-    weights = np.exp(-2 * (distances / reach[:, None]) ** 2) * (groups[indices] == groups[:, None])
-    # Entry (j, i) is how much a label on row i says about row j.
-    says = sparse.csr_array((weights.ravel(), indices.ravel(), np.arange(n + 1) * k), shape=(n, n)).T.tocsr()
-    left, keenness, chosen = risks + _LEAST_RISK, np.ones(n), []
+def label_order(view: Survey, guesses: Guesses, labelled: np.ndarray) -> np.ndarray:
+    """Every row that is not `labelled`, the most useful first. After the first few hundred, the least sure is."""
+    lead, done = leads(guesses.logits), labelled[view.target]
+    free = view.target[~done]
+    doubt = 1 - np.sort(lead[free]).searchsorted(lead[free]) / max(len(free), 1)
+    count = int(np.clip(_HERDED_A_CLASS * len(guesses.classes), _LEAST_HERDED, _MOST_HERDED))
+    first = free[most_useful(view.directions[~done], doubt, view.directions[done], count)]
+    by_doubt = np.argsort(lead, kind="stable")
+    return np.concatenate([first, by_doubt[~labelled[by_doubt] & ~np.isin(by_doubt, first)]])
 
-    def label(row: int) -> None:
-        around = slice(says.indptr[row], says.indptr[row + 1])
-        left[says.indices[around]] *= 1 - says.data[around]
-        keenness[groups == groups[row]] *= _SAME_GROUP_AGAIN
-        keenness[row] = 0
 
-    for row in np.flatnonzero(labelled):
-        label(int(row))
-    for _ in range(min(count, int(np.sum(~labelled)))):
-        chosen.append(int(np.where(keenness > 0, keenness * (says @ left), -1).argmax()))
-        label(chosen[-1])
+def most_useful(Z: np.ndarray, doubt: np.ndarray, labelled: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` of the unit rows `Z`, in the order to label them. `labelled` holds rows like them."""
+    covers = np.exp(-squared_distances(Z, Z) / REACH)
+    covered = np.exp(-squared_distances(Z, labelled) / REACH).max(axis=1, initial=0)
+    weights = (doubt + LEAST_DOUBT).astype(Z.dtype)
+    gains = weights @ np.maximum(covers - covered[:, None], 0)
+    chosen: list[int] = []
+    while len(chosen) < min(count, len(Z)):
+        # A gain can only fall, so the best of the old ones is still the best if it holds up.
+        best = int(gains.argmax())
+        gains[best] = weights @ np.maximum(covers[best] - covered, 0)
+        if gains.argmax() == best:
+            chosen.append(best)
+            covered, gains[best] = np.maximum(covered, covers[best]), -1
     return np.array(chosen, dtype=int)
+
+
+def unknown_groups(view: Survey, rejected: np.ndarray) -> list[np.ndarray]:
+    """Rejected rows that are alike, the largest group first, and its most typical row first."""
+    rows, Z = view.target[rejected[view.target]], view.directions[rejected[view.target]]
+    if not len(rows):
+        return []
+    n_groups = int(np.clip(len(np.unique(Z, axis=0)) // _ROWS_A_GROUP, 1, _MOST_UNKNOWN_GROUPS))
+    distances = squared_distances(Z, Z[most_useful(Z, np.ones(len(Z)), Z[:0], n_groups)])
+    order = np.argsort(distances.min(axis=1), kind="stable")
+    groups = (rows[order[distances.argmin(axis=1)[order] == group]] for group in range(n_groups))
+    return sorted(filter(len, groups), key=len, reverse=True)

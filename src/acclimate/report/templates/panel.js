@@ -79,10 +79,7 @@ function download() {
   const text = "\ufeffid,label\n" + rows.map((row) => row.map(cell).join(",") + "\n").join("");
   const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: "labels.csv" }).click();
-  const rejects = data.rejects && rows.some(([, label]) => label === "unknown");
-  part("command").textContent = data.command
-    ? data.command + (rejects ? " --unknown yes" : "")
-    : `acclimate.adapt(source, target, labels="labels.csv"${rejects ? ', unknown="yes"' : ""})`;
+  part("command").textContent = data.command || 'acclimate.adapt(source, target, labels="labels.csv")';
   part("next").hidden = false;
 }
 

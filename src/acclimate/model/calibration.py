@@ -1,0 +1,85 @@
+"""How far a model's answers can be believed: the limits on its confidence, and its test for strangers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from acclimate.model.parts import Part
+from acclimate.numerics.neighbours import nearest
+from acclimate.numerics.rows import blocks, softmax
+
+NEVER = 1e30  # a lead that no item has; JSON cannot hold infinity
+_LARGEST_LEAD = 1e12
+
+
+@dataclass(frozen=True, eq=False)
+class Novelty(Part, kind="novelty"):
+    """A row is novel if it is further than `radius` from the mean of every group, or flatter than `least_contrast`."""
+
+    means: np.ndarray  # int8, in units of `step` about `centre`
+    centre: np.ndarray
+    step: np.ndarray
+    radius: float
+    least_contrast: float  # the deviation among a row's own values, which is near 0 for the pixels of a blank picture
+
+    @cached_property
+    def _pool(self) -> np.ndarray:
+        return (self.means * self.step / self.radius).astype(np.float32)
+
+    def strangeness(self, X: np.ndarray) -> np.ndarray:
+        """Each row's distance to the nearest mean, in radii. It is above 1 for a novel row."""
+        found = np.empty(len(X))
+        for rows in blocks(*X.shape):
+            Z = np.clip((X[rows] - self.centre) / self.radius, -1e6, 1e6).astype(np.float32)
+            # Distances from inner products are inexact, and would depend on the rest of the batch.
+            distances = np.linalg.norm(Z - self._pool[nearest(Z, self._pool, 1)[0][:, 0]], axis=1)
+            found[rows] = np.where(X[rows].std(axis=1) < self.least_contrast, np.maximum(distances, 2), distances)
+        return found
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    probabilities: np.ndarray  # rows x classes, if the item is of one of them
+    familiarity: np.ndarray  # the chance that it is: 1 unless it is novel
+    review: np.ndarray
+
+    @property
+    def novel(self) -> np.ndarray:
+        return self.familiarity < 1
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration(Part, kind="calibration"):
+    """The defaults are for a model that was never assessed, whose probabilities are its method's own."""
+
+    trust: float = 1.0  # the weight of the method's probabilities; the rest is spread evenly over the classes
+    least_lead: float | None = None  # below it an item is for review; None if that is left to `doubtful_lead`
+    target_accuracy: float | None = None  # that the items not marked for review are promised to have
+    novelty: Novelty | None = None
+
+    def beliefs(
+        self, X: np.ndarray, logits: np.ndarray, sharpness: float, labelled: np.ndarray, rejected: np.ndarray
+    ) -> Beliefs:
+        """The rows that the user `labelled` are beyond doubt."""
+        strangeness = np.where(labelled, 0, self.novelty.strangeness(X) if self.novelty else 0)
+        familiarity = np.where(strangeness > 1, 0.5 / np.clip(strangeness, 1, 4) ** 4, 1)
+        weights = np.where(labelled, 1, self.trust * familiarity)[:, None]
+        probabilities = weights * softmax(sharpness * logits) + (1 - weights) / logits.shape[1]
+        least_lead = doubtful_lead(sharpness) if self.least_lead is None else self.least_lead
+        return Beliefs(
+            probabilities, familiarity, ~labelled & (rejected | (familiarity < 1) | (leads(logits) < least_lead))
+        )
+
+
+def leads(logits: np.ndarray) -> np.ndarray:
+    """How far each row's best logit is ahead of its second. No calibration changes their order."""
+    if logits.shape[1] < 2:
+        return np.full(len(logits), _LARGEST_LEAD)
+    second, best = np.partition(logits, -2, axis=1)[:, -2:].T
+    return np.minimum(best - second, _LARGEST_LEAD)
+
+
+def doubtful_lead(sharpness: float) -> float:
+    """With less, the second choice is over half as likely as the first."""
+    return float(np.log(2)) / sharpness
