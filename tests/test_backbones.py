@@ -97,6 +97,7 @@ def test_precision_in_torch_follows_the_processor(monkeypatch, asked, has_bfloat
 def test_auto_takes_an_accelerator(monkeypatch, cuda, mps, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr("acclimate.runtime.hardware._fault", lambda _: "")
     assert choose_device("auto").type == expected
     on_the_cpu = acclimate.TorchBackbone(torch.nn.Flatten(), size=2, precision="int8")
     assert embed([Image.new("RGB", (2, 2))], on_the_cpu).shape == (1, 12)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from samples import shifted_blobs, write_strokes
+from samples import shifted_blobs, write_images, write_strokes
 from tiny_networks import save_tiny
 from torch.overrides import TorchFunctionMode
 
@@ -14,6 +14,9 @@ from acclimate.methods.deep import fitting
 from acclimate.methods.table import METHODS
 from acclimate.numerics import collaborative, devices
 from acclimate.numerics.rows import unit_rows
+from acclimate.runtime import distributed
+from acclimate.runtime.devices import computing_on
+from acclimate.runtime.hardware import choose_device
 from acclimate.runtime.settings import Runtime
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -82,6 +85,51 @@ def test_training_shrinks_only_a_default_batch(monkeypatch):
         np.testing.assert_allclose(probabilities("dann", 10), expected)
     with pytest.raises(acclimate.InputError, match="Lower batch_size"):
         probabilities("dann", 10, batch_size=32)
+
+
+def test_training_also_shrinks_its_passes_without_gradients(tmp_path):
+    class Cramped(torch.nn.Conv2d):
+        def forward(self, pixels):
+            if len(pixels) > 12:
+                raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`")
+            return super().forward(pixels).abs()
+
+    torch.manual_seed(0)
+    backbone = acclimate.TorchBackbone(Cramped(3, 8, 3), size=8)
+    domains = [write_images(tmp_path / name, seed) for seed, name in enumerate(("source", "target"))]
+    options = {"method": "deep-source-only", "params": {"steps": 30}, "finetune": True, "device": "cpu"}
+    assert acclimate.adapt(*domains, backbone=backbone, **options).summary["accuracy"] == 1
+
+
+def test_weights_or_rows_that_do_not_fit_on_the_device_get_a_message(monkeypatch):
+    def run_out(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    backbone = acclimate.TorchBackbone(torch.nn.Flatten(), size=2)
+    monkeypatch.setattr(torch.nn.Flatten, "to", run_out)
+    with pytest.raises(acclimate.InputError, match="no room for Flatten"):
+        backbone.encoder("cpu", 1)
+    monkeypatch.setattr("acclimate.runtime.devices.accelerator", lambda _: torch.device("cuda"))
+    with pytest.raises(acclimate.InputError, match="no room for 5 rows"), computing_on("cuda", 5):
+        run_out()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that cannot run on CUDA")
+def test_auto_passes_over_a_card_that_torch_cannot_use(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with pytest.warns(UserWarning, match="The CPU was used"):
+        assert choose_device("auto").type == "cpu"
+
+
+def test_torchrun_on_a_mac_shares_the_cpu(monkeypatch):
+    monkeypatch.setenv("LOCAL_RANK", "0")
+    monkeypatch.setattr(distributed, "choose_device", lambda _: torch.device("mps"))
+    monkeypatch.setattr(distributed, "rank", lambda: 0)
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    with distributed.joined(Runtime()) as runtime:
+        assert runtime.device == "cpu"
+    with pytest.raises(acclimate.InputError, match="cannot share"), distributed.joined(Runtime("mps")):
+        pass
 
 
 @needs_cuda

@@ -33,14 +33,17 @@ class Backbone(ABC):
         """Load what is needed. Not called when the cache holds every image."""
 
     def read(self, item: ImageItem) -> Image.Image:
-        return self.fit_size(decode(item, at_least=self.recipe.size))
+        image = self.fit_size(decode(item, at_least=self.recipe.size))
+        return Image.merge("RGB", image.split()[::-1]) if self.recipe.bgr else image
 
     def fit_size(self, image: Image.Image) -> Image.Image:
         """The whole image, with no crop, at the backbone's input size."""
         return image.resize((self.recipe.size, self.recipe.size), Image.Resampling.BICUBIC)
 
     def cache_key(self) -> str:
-        facts: dict[str, Any] = asdict(self.recipe) | {"name": None, "decoder": DECODER_VERSION}
+        # A switch that is off is left out, so that adding one to the recipe keeps every cache.
+        facts = {name: value for name, value in asdict(self.recipe).items() if value is not False}
+        facts |= {"name": None, "decoder": DECODER_VERSION}
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
     @property

@@ -7,7 +7,7 @@ from typing import Any
 
 from acclimate.errors import InputError, cause
 from acclimate.features.base import Network
-from acclimate.features.pretrained import IMAGENET_MEAN, IMAGENET_STD
+from acclimate.features.preprocessing import IMAGENET_MEAN, IMAGENET_STD
 from acclimate.model.recipe import Recipe
 from acclimate.runtime.extras import require
 

@@ -34,7 +34,12 @@ class LoadedNetwork:
         # A model whose features were made in int8 keeps to the CPU, wherever it is opened.
         device = choose_device("cpu" if (device_name, recipe.precision) == ("auto", "int8") else device_name)
         precision = choose_precision(recipe.precision, device, exact_on_cpu=exact_on_cpu)
-        self._module = module.to(device, getattr(torch, precision))
+        try:
+            self._module = module.to(device, getattr(torch, precision))
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            raise _no_room(device, recipe) from error
         self._recipe, self._device, self._precision = recipe, device, precision
         self._side_by_side = thread_safe and device.type == "cpu"
         self._turn = nullcontext() if self._side_by_side else threading.Lock()
@@ -73,11 +78,14 @@ class LoadedNetwork:
                 if not is_out_of_memory(error):
                     raise
                 if room == 1:
-                    message = f"{self._device} has no room for {self._recipe.name}. Try --device cpu."
-                    raise InputError(message) from error
+                    raise _no_room(self._device, self._recipe) from error
             self._room = room // 2
 
     def _through(self, pixels: torch.Tensor) -> np.ndarray:
         pixels = pixels.to(self._device, non_blocking=self._device.type == "cuda")
         batch = normalised(pixels, self._recipe.mean, self._recipe.std).to(getattr(torch, self._precision))
         return pooled(self._module(batch)).float().cpu().numpy()
+
+
+def _no_room(device: torch.device, recipe: Recipe) -> InputError:
+    return InputError(f"{device} has no room for {recipe.short_name}. Try --device cpu.")

@@ -1,7 +1,6 @@
 """Networks from the Hugging Face hub or a local folder. Describing one does not import torch."""
 
 import hashlib
-import json
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +8,12 @@ from acclimate.errors import InputError
 from acclimate.features.base import Network
 from acclimate.features.engine.networks import ENGINE_VERSION, image_program
 from acclimate.features.engine.session import LoadedProgram
-from acclimate.features.hub import hub_file
+from acclimate.features.hub import first_hub_file
+from acclimate.features.preprocessing import SETTINGS_FILES, read_preprocessing
 from acclimate.model.layers import Weights
 from acclimate.model.recipe import Recipe
 from acclimate.runtime.devices import accelerator
 from acclimate.runtime.extras import require
-
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
-_PREPROCESSOR = "preprocessor_config.json"
 
 
 class Tower(Network):
@@ -43,7 +39,7 @@ class Pretrained(Tower):
         require_transformers(f"Training or running {self.recipe.short_name} in PyTorch")
         from acclimate.features.towers import load_image_tower
 
-        return load_image_tower(self._location, self._commit)
+        return load_image_tower(self._location, self._commit, self.recipe)
 
 
 class KnownTransformer(Pretrained):
@@ -68,16 +64,19 @@ def require_transformers(subject: str) -> None:
 
 def from_hub(repository: str, precision: str) -> Pretrained:
     """Any hub model, at the commit already on this machine, else at its newest."""
-    path = hub_file(repository, _PREPROCESSOR)
-    return Pretrained(_read_recipe("hub", repository, path.parent.name, path, precision), repository, path.parent.name)
+    path = first_hub_file(repository, SETTINGS_FILES)
+    return Pretrained(
+        _read_recipe("hub", repository, path.parent.name, [path], precision), repository, path.parent.name
+    )
 
 
 def from_folder(folder: Path, precision: str) -> Pretrained:
     """A folder written by `save_pretrained`. Its revision is a hash of its configuration and weights."""
     weights = sorted(folder.glob("*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
-    if not (weights and (folder / "config.json").is_file() and (folder / _PREPROCESSOR).is_file()):
+    settings = [folder / name for name in SETTINGS_FILES if (folder / name).is_file()]
+    if not (weights and settings and (folder / "config.json").is_file()):
         raise InputError(
-            f"The backbone folder {folder} needs config.json, {_PREPROCESSOR} and a weights file. "
+            f"The backbone folder {folder} needs config.json, {SETTINGS_FILES[0]} and a weights file. "
             "Write it with save_pretrained() of both the model and its image processor."
         )
     revision = hashlib.sha256()
@@ -85,19 +84,9 @@ def from_folder(folder: Path, precision: str) -> Pretrained:
         with path.open("rb") as file:
             revision.update(hashlib.file_digest(file, "sha256").digest())
     location = str(folder.resolve())
-    recipe = _read_recipe("folder", location, revision.hexdigest(), folder / _PREPROCESSOR, precision)
+    recipe = _read_recipe("folder", location, revision.hexdigest(), settings, precision)
     return Pretrained(recipe, location)
 
 
-def _read_recipe(kind: str, name: str, revision: str, path: Path, precision: str) -> Recipe:
-    try:
-        settings: dict[str, Any] = json.loads(path.read_bytes())
-        cropped = settings.get("do_center_crop", True) and settings.get("crop_size")
-        size = cropped or settings["size"]
-        side = int(size if isinstance(size, int) else size.get("height") or size["shortest_edge"])
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} gives no input size. Use a backbone made for images.") from error
-    mean, std = settings.get("image_mean") or IMAGENET_MEAN, settings.get("image_std") or IMAGENET_STD
-    if not settings.get("do_normalize", True):
-        mean, std = (0.0,) * 3, (1.0,) * 3
-    return Recipe(kind, name, revision, side, list(mean), list(std), precision)
+def _read_recipe(kind: str, name: str, revision: str, settings: list[Path], precision: str) -> Recipe:
+    return Recipe(kind, name, revision, precision=precision, mean_token=True, **read_preprocessing(settings))

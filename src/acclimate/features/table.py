@@ -1,6 +1,6 @@
 """The table of backbones, and the way from a name or a stored recipe to a backbone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,8 @@ from acclimate.errors import InputError, check_choice
 from acclimate.features import pretrained
 from acclimate.features.base import Backbone
 from acclimate.features.module import TorchBackbone
-from acclimate.features.pretrained import IMAGENET_MEAN, IMAGENET_STD, KnownTransformer, Pretrained
+from acclimate.features.preprocessing import IMAGENET_MEAN, IMAGENET_STD
+from acclimate.features.pretrained import KnownTransformer, Pretrained
 from acclimate.model.recipe import Recipe
 
 DEFAULT_BACKBONE = "siglip-base"
@@ -121,6 +122,10 @@ def restore_backbone(recipe: Recipe, codebook: np.ndarray | None, supplied: Any 
         backbone = TorchBackbone(supplied, recipe.size, recipe.mean, recipe.std, recipe.precision)
     else:
         backbone = make_backbone(recipe.name if supplied is None else supplied, recipe.precision)
+        if isinstance(backbone, Pretrained) and backbone is not supplied:
+            # The weights are the folder's, but pictures must reach them as they did for the stored features.
+            found = backbone.recipe
+            backbone.recipe = replace(recipe, kind=found.kind, name=found.name, revision=found.revision)
     backbone.use_codebook(codebook)
     if not backbone.recipe.same_features(recipe):
         raise InputError(

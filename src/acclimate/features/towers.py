@@ -1,5 +1,7 @@
 """The image half of a transformers model, as a module from pixels to one vector."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,25 +14,35 @@ import torch
 import transformers
 from transformers.utils import logging
 
-from acclimate.errors import InputError, some
+from acclimate.errors import InputError, cause, some
 from acclimate.features.hub import download_error
+from acclimate.model.recipe import Recipe
+
+_CLASS_TOKEN = re.compile(r"\b(cls_\w*token|class_embedding)$")
+_LUMINANCE = (0.299, 0.587, 0.114)
 
 
 class ImageTower(torch.nn.Module):
-    def __init__(self, model: Any, *, pooled: bool) -> None:
+    def __init__(self, model: Any, *, pooled: bool, mean_token: bool) -> None:
         super().__init__()
-        self.model = model
-        self.pooled = pooled
+        self.model, self.pooled = model, pooled
+        self.averages = mean_token and not any(_CLASS_TOKEN.search(name) for name, _ in model.named_parameters())
+        self.grey = getattr(model.config, "num_channels", 3) == 1
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        if self.grey:
+            pixels = (pixels * pixels.new_tensor(_LUMINANCE).view(3, 1, 1)).sum(1, keepdim=True)
         output = self.model(pixel_values=pixels)
         if self.pooled and getattr(output, "pooler_output", None) is not None:
             return output.pooler_output
-        return output.last_hidden_state
+        states = output.last_hidden_state
+        return states.mean(1) if self.averages and states.ndim == 3 else states
 
 
-def load_image_tower(location: str, revision: str | None) -> ImageTower:
-    options = {"revision": revision, "trust_remote_code": False}
+def load_image_tower(location: str, revision: str | None, recipe: Recipe) -> ImageTower:
+    # Otherwise a model with only pickled weights makes transformers ask the hub, in the user's name, to convert it.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     try:
         with quiet():
             config = transformers.AutoConfig.from_pretrained(location, **options)
@@ -40,9 +52,8 @@ def load_image_tower(location: str, revision: str | None) -> ImageTower:
             vars(config).pop("quantization_config", None)
             if hasattr(config, "mask_ratio"):  # A masked autoencoder would hide random patches.
                 config.mask_ratio = 0.0
-            model, loading = transformers.AutoModel.from_pretrained(
-                location, config=config, dtype=torch.float32, output_loading_info=True, weights_only=True, **options
-            )
+            options |= {"dtype": torch.float32, "weights_only": True, "use_kernels": False, "output_loading_info": True}
+            model, loading = transformers.AutoModel.from_pretrained(location, config=config, **options)
     except Exception as error:  # Covers the network, the files and unsupported architectures alike.
         raise download_error(location, error) from error
 
@@ -56,7 +67,20 @@ def load_image_tower(location: str, revision: str | None) -> ImageTower:
     if config.model_type == "dinov2":
         # Only the class token is read, so the last block's feed-forward layer skips the patch tokens.
         model.encoder.layer[-1].mlp.register_forward_pre_hook(lambda _, inputs: (inputs[0][:, :1],))
-    return ImageTower(model, pooled=not missing).eval()
+    tower = ImageTower(model, pooled=not missing, mean_token=recipe.mean_token).eval()
+    _check_runs(tower, location, recipe.size)
+    return tower
+
+
+def _check_runs(tower: ImageTower, location: str, size: int) -> None:
+    try:
+        with torch.no_grad():
+            tower(torch.zeros(1, 3, size, size))
+    except Exception as error:  # Each architecture has its own way to refuse a shape, or to ask for more inputs.
+        raise InputError(
+            f"The backbone {location!r} fails on a picture of {size} x {size} pixels: {cause(error)}. "
+            "Choose one from `acclimate backbones`."
+        ) from error
 
 
 def pack_tower(tower: ImageTower) -> tuple[str, dict[str, np.ndarray]]:
@@ -68,11 +92,11 @@ def pack_tower(tower: ImageTower) -> tuple[str, dict[str, np.ndarray]]:
     return config, {name: tensors[name] for name in sorted(tensors) if tower.pooled or "pooler" not in name}
 
 
-def unpack_tower(config: str, tensors: dict[str, np.ndarray]) -> ImageTower:
+def unpack_tower(config: str, tensors: dict[str, np.ndarray], recipe: Recipe) -> ImageTower:
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         Path(folder, "config.json").write_text(config, encoding="utf-8")
         safetensors.numpy.save_file(tensors, Path(folder, "model.safetensors"), {"format": "pt"})
-        return load_image_tower(folder, None)
+        return load_image_tower(folder, None, recipe)
 
 
 @contextmanager

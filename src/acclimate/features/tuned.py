@@ -73,7 +73,7 @@ class _TunedTower(_Tuned, Tower):
         require_transformers("A fine-tuned model")
         from acclimate.features.towers import unpack_tower
 
-        return unpack_tower(self._config, self._tensors)
+        return unpack_tower(self._config, self._tensors, self.recipe)
 
 
 class _TunedLeNet(_Tuned, _LeNet):

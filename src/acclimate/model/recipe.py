@@ -19,6 +19,8 @@ class Recipe:
     mean: list[float] = field(default_factory=list)
     std: list[float] = field(default_factory=list)
     precision: str = "float32"
+    bgr: bool = False  # whether the network takes blue first
+    mean_token: bool = False  # whether a transformer with no class token or pooler gives its mean token, not its first
 
     @property
     def short_name(self) -> str:
@@ -30,7 +32,7 @@ class Recipe:
 
     def same_features(self, other: "Recipe") -> bool:
         """Whether vectors of the two may be compared. Precision only adds noise, and a folder may move."""
-        keys = ("revision", "size", "mean", "std")
+        keys = ("revision", "size", "mean", "std", "bgr")
         return all(getattr(self, key) == getattr(other, key) for key in keys)
 
     def written_in(self, folder: Path) -> Self:

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from acclimate.errors import InputError
 from acclimate.numerics import devices
 from acclimate.runtime import machine
 from acclimate.runtime.extras import needs_extra, require
@@ -34,8 +35,18 @@ def computing_on(device: str, n_rows: int) -> Iterator[None]:
     """Sends the block's heavy matrix work to a CUDA device. MPS has no float64, so there it stays on the CPU."""
     worth_it = device != "auto" or (n_rows >= _ROWS_WORTH_A_GPU and _has_nvidia_card())
     place = accelerator(device) if worth_it else None
-    with _within_quota(), devices.using(place if place and place.type == "cuda" else None):
-        yield
+    place = place if place and place.type == "cuda" else None
+    try:
+        with _within_quota(), devices.using(place):
+            yield
+    except RuntimeError as error:
+        if place is None:
+            raise
+        from acclimate.runtime.hardware import is_out_of_memory
+
+        if not is_out_of_memory(error):
+            raise
+        raise InputError(f"{place} has no room for {n_rows:,} rows. Pass --device cpu.") from error
 
 
 def _within_quota() -> AbstractContextManager[Any]:

@@ -23,6 +23,10 @@ def joined(runtime: Runtime) -> Iterator[Runtime]:
     if "LOCAL_RANK" not in os.environ:
         raise InputError("distributed=True needs a program that torchrun started.")
     device = choose_device(runtime.device)
+    if device.type == "mps":  # gloo, which joins the processes, cannot carry its tensors.
+        if runtime.device != "auto":
+            raise InputError("Processes cannot share the device mps. Leave out torchrun, or pass --device cpu.")
+        device = torch.device("cpu")
     if device.type == "cuda":
         torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
     if ours := not distributed.is_initialized():

@@ -1,18 +1,33 @@
 """Which torch device to use, and the cheapest arithmetic that it is fast at."""
 
+import warnings
+
 import torch
 
 from acclimate.errors import InputError, cause
 
+# Only CUDA's allocator raises a class of its own.
+_NO_MEMORY = ("out of memory", "ALLOC_FAILED", "can't allocate memory")
+
 
 def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-        return torch.device(name)
+    if name != "auto":
+        if fault := _fault(name):
+            raise InputError(f"Cannot use the device {name!r}: {fault}. Try --device auto.")
+        return torch.empty(0, device=name).device
+    found = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    if fault := _fault(found):
+        warnings.warn(f"The CPU was used, as torch fails on the GPU: {fault}.", stacklevel=1)
+    return torch.device("cpu" if fault else found)
+
+
+def _fault(name: str) -> str:
+    """A card counts as available even if it is full, or too old or new for torch. Only running something tells."""
     try:
-        return torch.zeros(1, device=name).device
+        torch.ones(1, device=name).add(1).item()
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"Cannot use the device {name!r}: {cause(error)}. Try --device auto.") from error
+        return cause(error)
+    return ""
 
 
 def choose_precision(name: str, device: torch.device, *, exact_on_cpu: bool = False) -> str:
@@ -35,5 +50,4 @@ def staged(batch: torch.Tensor, device: torch.device) -> torch.Tensor:
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
-    """MPS has no class of its own for this."""
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in _NO_MEMORY)

@@ -148,6 +148,7 @@ class _Run:
             images = [attempt.resources.images[item] for item in order]
             store = GreyStore(images, backbone) if attempt.from_scratch else ImageStore(images, backbone)
             batch_size = 64 if attempt.from_scratch else 32
+        store.pass_size = max(1, store.pass_size >> attempt.halvings)
         batch_size = method.batch_size or max(2, min(batch_size >> attempt.halvings, self.largest))
         place = (distributed.rank(), distributed.size()) if self.runtime.distributed else ()
         device = choose_device(attempt.device)

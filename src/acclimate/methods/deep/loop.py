@@ -54,7 +54,9 @@ def train(
     plan: nn.Module, stages: list[Stage], loader: Loader, seed: int, checkpoints: Checkpoints, show_progress: bool
 ) -> list[dict[str, Any]]:
     """Returns records of the stage, the step and each loss's mean since the record before."""
-    plan.to(loader.device, memory_format=torch.channels_last)  # Convolutions take up to half the time that way.
+    # Convolutions take up to half the time with the channels last, but MPS's backward pass can fail on that layout.
+    layout = torch.contiguous_format if loader.device.type == "mps" else torch.channels_last
+    plan.to(loader.device, memory_format=layout)
     trainable = {parameter for parameter in plan.parameters() if parameter.requires_grad}
     at = checkpoints.restore(plan)
     left = sum(stage.steps for stage in stages[at.stage :]) - at.step
