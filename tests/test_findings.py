@@ -7,7 +7,7 @@ from samples import COLOURS, picture, shifted_blobs
 
 import acclimate
 from acclimate.trust.novelty import fit_novelty
-from acclimate.trust.suggest import LEAST_DOUBT, REACH, most_useful
+from acclimate.trust.suggest import REACH, most_useful
 
 
 @pytest.mark.parametrize("method", ["auto", "source-only", "coral", "1nn"])
@@ -46,7 +46,7 @@ def test_faults_in_the_data_are_named():
     assert summary["suspect_labels"] == [{"input": "the source", "id": "5", "label": "2", "looks_like": "0"}]
     assert [[item["id"] for item in group] for group in summary["duplicates"]] == [["1", "0"], ["30", "31"]]
     assert (summary["n_duplicates"], summary["n_leaked"], summary["absent_classes"]) == (2, 1, ["3"])
-    assert "none found of 1 class ('3'); it may be absent, or missed" in repr(result)
+    assert "none found of the class '3'; it may be absent, or missed" in repr(result)
 
 
 def test_a_rare_class_that_was_found_is_not_absent():
@@ -87,8 +87,7 @@ def test_suggestions_are_those_of_a_literal_greedy_search():
 
     def coverage(labels):
         return sum(
-            (d + LEAST_DOUBT) * max(np.exp(-np.sum((z - at) ** 2) / REACH) for at in labels)
-            for z, d in zip(free, doubt, strict=True)
+            d * max(np.exp(-np.sum((z - at) ** 2) / REACH) for at in labels) for z, d in zip(free, doubt, strict=True)
         )
 
     for row in most_useful(free, doubt, Z[27:], 8):

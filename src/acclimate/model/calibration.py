@@ -64,12 +64,15 @@ class Calibration(Part, kind="calibration"):
         """The rows that the user `labelled` are beyond doubt."""
         strangeness = np.where(labelled, 0, self.novelty.strangeness(X) if self.novelty else 0)
         familiarity = np.where(strangeness > 1, 0.5 / np.clip(strangeness, 1, 4) ** 4, 1)
-        weights = np.where(labelled, 1, self.trust * familiarity)[:, None]
-        probabilities = weights * softmax(sharpness * logits) + (1 - weights) / logits.shape[1]
+        probabilities = tempered(logits, sharpness, np.where(labelled, 1, self.trust * familiarity)[:, None])
         least_lead = doubtful_lead(sharpness) if self.least_lead is None else self.least_lead
         return Beliefs(
             probabilities, familiarity, ~labelled & (rejected | (familiarity < 1) | (leads(logits) < least_lead))
         )
+
+
+def tempered(logits: np.ndarray, sharpness: float, trust: np.ndarray | float) -> np.ndarray:
+    return trust * softmax(sharpness * logits) + (1 - trust) / logits.shape[1]
 
 
 def leads(logits: np.ndarray) -> np.ndarray:

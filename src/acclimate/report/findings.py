@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from acclimate.errors import some
+from acclimate.methods.table import METHODS
 
 Summary = dict[str, Any]
 _FIRST_AUDIT = 50  # labels; they give the accuracy to within about 12 points
@@ -54,12 +55,14 @@ def estimate(summary: Summary) -> str:
     }.get(basis)
     if value is not None:
         return f"about {value:.0%} correct{among} (90% interval {_span(low, high)}), {grounds}"
-    tell = count(_audit_rows_wanted(summary), "more " * bool(summary["n_audited"]) + "audit label") + " would tell"
+    wanted = _audit_rows_wanted(summary)
+    tell = f"{count(wanted, 'audit label')} would tell"
+    if summary["n_audited"]:
+        tell = f"{count(wanted, 'more audit label')} would narrow it"
     if high - low > _TELLS_NOTHING:
         return f"the accuracy is not known; {tell}"
-    return f"the accuracy is not known, and {tell}; it is probably {_span(low, high)}{among}" + f", {grounds}" * bool(
-        grounds
-    )
+    likely = f"it is probably {_span(low, high)}{among}" + f", {grounds}" * bool(grounds)
+    return f"the accuracy is not known, and {tell}; {likely}"
 
 
 def review(summary: Summary) -> str:
@@ -100,8 +103,8 @@ def problems(summary: Summary) -> list[str]:
     if summary["n_unknown"]:
         found.append(f"{count(summary['n_unknown'], 'target item')} of no known class")
     if absent := summary["absent_classes"]:
-        which = "it may be absent, or missed" if len(absent) == 1 else "they may be absent, or missed"
-        found.append(f"none found of {count(len(absent), 'class', 'classes')} ({some(absent, 3)}); {which}")
+        which, they = ("the class", "it") if len(absent) == 1 else (f"{len(absent)} classes,", "they")
+        found.append(f"none found of {which} {some(absent, 3)}; {they} may be absent, or missed")
     if summary["n_duplicates"]:
         leaked = f"; {count(summary['n_leaked'], 'target item is', 'target items are')} also in the source"
         copies = count(summary["n_duplicates"], "copy or near copy", "copies or near copies")
@@ -129,7 +132,8 @@ def next_step(summary: Summary) -> str:
     if not summary["sources"]:
         return "Have a person check the labels, or adapt from labelled source data."
     step = _fill_in(summary, min(max(_LABELS_TO_TEACH, len(summary["classes"])), _n_unlabelled(summary)), "labels")
-    return f"To improve the model, teach it. {step}"
+    learns = summary["method"] not in METHODS or METHODS[summary["method"]].labels != "no"
+    return f"To improve the model, {'teach it' if learns else 'use --method auto, and teach it'}. {step}"
 
 
 def what_was_run(summary: Summary) -> list[tuple[str, str]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from acclimate.data.domain import UNKNOWN
 from acclimate.data.images import ImageItem
-from acclimate.model.calibration import NEVER, Calibration, Novelty, leads
+from acclimate.model.calibration import NEVER, Calibration, Novelty, leads, tempered
 from acclimate.trust import estimate, problems
 from acclimate.trust.audit import Audit
 from acclimate.trust.confidence import calibrate
@@ -83,7 +83,8 @@ def assess(case: Case) -> Assessment:
     if promised:
         least_lead = NEVER if promised.least_lead is None else promised.least_lead
         calibration = replace(calibration, least_lead=least_lead, target_accuracy=float(promised.accuracy))
-    to_label = label_order(view, case.guesses, truth != "")
+    doubt = 1 - tempered(case.guesses.logits, sharpness, trust).max(axis=1)
+    to_label = label_order(view, predicted, np.where(predicted == UNKNOWN, np.maximum(doubt, 0.5), doubt), truth != "")
     rejected = unknown_groups(view, (predicted == UNKNOWN) & (truth == ""))
     shift = view.shift(predicted[view.target])
     return Assessment(

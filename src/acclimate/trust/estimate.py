@@ -11,7 +11,7 @@ from acclimate.trust.judges import Testimony
 
 Basis = Literal["none", "weak", "judges", "labels", "audit"]
 _Z = 1.645  # for 90%
-_WIDEST_WITH_VALUE, _WIDEST_AUDIT_WITH_VALUE = 0.2, 0.4
+_WIDEST_WITH_VALUE, _WIDEST_AUDIT_WITH_VALUE = 0.2, 0.5
 _CONTINUITY, _STEPS = 0.5, 5000
 _RISK_DECAY = 4  # Errors crowd among the least sure items, about as exp(-4 x rank).
 _DRIFT = 0.5  # the deviation of a fit's accuracy from its refits', for each share of the labels that differs

@@ -6,33 +6,35 @@ covers the rows that are like it, and each next label is the one that newly cove
 
 import numpy as np
 
-from acclimate.model.calibration import leads
 from acclimate.numerics.rows import squared_distances
-from acclimate.trust.holdout import Guesses
 from acclimate.trust.survey import Survey
 
-REACH = 1.0  # of a label, as a squared distance between unit rows
-LEAST_DOUBT = 0.3  # A whole group can be sure and wrong.
+REACH = 2.0  # of a label, as a squared distance between unit rows
+_OTHER_CLASS = 0.8  # added to that distance, between rows that are given different labels
 _LEAST_HERDED, _HERDED_A_CLASS, _MOST_HERDED = 100, 6, 600
 _MOST_UNKNOWN_GROUPS, _ROWS_A_GROUP = 12, 12
 
 
-def label_order(view: Survey, guesses: Guesses, labelled: np.ndarray) -> np.ndarray:
-    """Every row that is not `labelled`, the most useful first. After the first few hundred, the least sure is."""
-    lead, done = leads(guesses.logits), labelled[view.target]
-    free = view.target[~done]
-    doubt = 1 - np.sort(lead[free]).searchsorted(lead[free]) / max(len(free), 1)
-    count = int(np.clip(_HERDED_A_CLASS * len(guesses.classes), _LEAST_HERDED, _MOST_HERDED))
-    first = free[most_useful(view.directions[~done], doubt, view.directions[done], count)]
-    by_doubt = np.argsort(lead, kind="stable")
+def label_order(view: Survey, predicted: np.ndarray, doubt: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """Every row that is not `labelled`, the most useful first. After the first few hundred, the least sure is.
+
+    `doubt` is each row's calibrated chance of being wrong. It is nearly even while the accuracy is not known, so
+    the first labels then simply cover the target.
+    """
+    done, (classes, codes) = labelled[view.target], np.unique(predicted[view.target], return_inverse=True)
+    marks = (codes[:, None] == np.arange(len(classes))) * np.float32(np.sqrt(_OTHER_CLASS / 2))
+    Z, free = np.hstack([view.directions, marks]), view.target[~done]
+    count = int(np.clip(_HERDED_A_CLASS * len(classes), _LEAST_HERDED, _MOST_HERDED))
+    first = free[most_useful(Z[~done], doubt[free], Z[done], count)]
+    by_doubt = np.argsort(-doubt, kind="stable")
     return np.concatenate([first, by_doubt[~labelled[by_doubt] & ~np.isin(by_doubt, first)]])
 
 
 def most_useful(Z: np.ndarray, doubt: np.ndarray, labelled: np.ndarray, count: int) -> np.ndarray:
-    """Up to `count` of the unit rows `Z`, in the order to label them. `labelled` holds rows like them."""
+    """Up to `count` of the rows `Z`, in the order to label them. `labelled` holds rows like them."""
     covers = np.exp(-squared_distances(Z, Z) / REACH)
     covered = np.exp(-squared_distances(Z, labelled) / REACH).max(axis=1, initial=0)
-    weights = (doubt + LEAST_DOUBT).astype(Z.dtype)
+    weights = doubt.astype(Z.dtype)
     gains = weights @ np.maximum(covers - covered[:, None], 0)
     chosen: list[int] = []
     while len(chosen) < min(count, len(Z)):
