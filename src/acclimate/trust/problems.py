@@ -12,7 +12,8 @@ from acclimate.trust.judges import Testimony
 from acclimate.trust.survey import Survey
 
 _NEIGHBOURS = 5
-_CLEAR_LOSS, _BELIEVABLE_FLOOR, _BY_CHANCE = 0.15, 0.5, 0.05
+_CLEAR_LOSS, _BELIEVABLE_FLOOR, _CLEARLY_MORE_DISSENT = 0.15, 0.5, 0.1
+_BY_CHANCE = 0.05
 
 
 def suspect_labels(view: Survey) -> list[tuple[int, str]]:
@@ -31,8 +32,10 @@ def suspect_labels(view: Survey) -> list[tuple[int, str]]:
 
 
 def judges_see_harm(adapted: Testimony, unadapted: Testimony) -> bool:
-    """Only if they can vouch for the unadapted labels. Where they can vouch for neither, nothing is known."""
-    return floor(unadapted) > max(floor(adapted) + _CLEAR_LOSS, _BELIEVABLE_FLOOR)
+    """Either they vouch for the unadapted labels alone, or every kind of judge sides with those more often."""
+    vouched = floor(unadapted) > max(floor(adapted) + _CLEAR_LOSS, _BELIEVABLE_FLOOR)
+    more_dissent = min(adapted.dissent - unadapted.dissent, adapted.centred_dissent - unadapted.centred_dissent)
+    return vouched or (more_dissent > _CLEARLY_MORE_DISSENT and adapted.named <= unadapted.named)
 
 
 def labels_see_harm(held: HeldOut, unadapted_right: np.ndarray) -> bool:
