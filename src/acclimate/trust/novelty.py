@@ -17,6 +17,7 @@ from acclimate.numerics.rows import (
 _MOST_ROWS, _LEAST_ROWS = 2000, 30
 _ROWS_A_GROUP, _LEAST_GROUP = 5, 3  # Only means of groups are kept, so that a model file holds no item's own features.
 _ORDINARY, _ROOM = 0.98, 1.05  # The radius is a little more than this quantile of the target's own distances.
+_ROOM_IF_FEW = 8  # over their number: a few rows seldom show how far an ordinary one can lie
 _OUTLYING = 1.5  # times the distance that four fifths are within; strays beyond it do not stretch the radius
 _LEAST_RADIUS = 0.5  # of the distance between two rows, or the frames of a video would leave no room for a new one
 _WIDE = 32  # features, from which a row's contrast means something
@@ -35,7 +36,7 @@ def fit_novelty(Xt: np.ndarray, rows: np.ndarray, Xs: np.ndarray | None = None) 
     means, groups, distances = _group_means(((X - centre) / spread).astype(np.float32))
     own = distances[:n_target]
     usual = own[own <= max(_OUTLYING * np.quantile(own, 0.8), _LEAST_RADIUS)]
-    radius = max(_ROOM * float(np.quantile(usual, _ORDINARY, method="higher")), _LEAST_RADIUS)
+    radius = max((_ROOM + _ROOM_IF_FEW / len(X)) * float(np.quantile(usual, _ORDINARY, method="higher")), _LEAST_RADIUS)
     means = spread * means[np.unique(groups[distances <= radius])].astype(float)  # A group of strays is left out.
     step = np.abs(means).max(axis=0) / 127
     contrast = float(np.quantile(X[:n_target].std(axis=1), 1 - _ORDINARY)) / 2 if X.shape[1] >= _WIDE else 0.0
