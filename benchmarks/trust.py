@@ -18,7 +18,7 @@ from scipy.stats import binomtest
 import acclimate
 from acclimate.model.calibration import leads
 from acclimate.trust.estimate import FloorWeights, floor, from_audit
-from acclimate.trust.holdout import Guesses, unseen
+from acclimate.trust.holdout import Examiner, Guesses
 from acclimate.trust.promise import promise
 
 WEIGHTS = [
@@ -128,11 +128,11 @@ def blind_fits(families, method):
 def measure_audit(families, method, rng, draws):
     """With 50 labels: 200 draws a task that only measure, and `draws` a task through `adapt`, where they may teach."""
     runs = []
-    for family, source, target, _, guesses, right, accepted in blind_fits(families, method):
+    for family, source, target, blind, guesses, right, accepted in blind_fits(families, method):
         for draw in range(200):
             rows, rest = np.split(rng.permutation(len(right)), [50])
             rest, plain = rest[accepted[rest]], wilson_width(right[rows])
-            held = unseen(guesses, rows, target.labels, rest)
+            held = Examiner(guesses, target.labels, blind._run.assessment.survey, rest).unseen(rows)
             found = {"measured": (from_audit(held, len(rest)), right[rest].mean(), held)}
             if draw < draws:
                 result, now_right, scored = adapt(source, target, method, audit=answers(target, rows))

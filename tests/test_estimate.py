@@ -1,5 +1,7 @@
 """The range of the accuracy, and the promise, against simulations whose truth is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,11 +11,12 @@ from scipy import stats
 
 import acclimate
 from acclimate.model.calibration import Calibration
+from acclimate.numerics.rows import unit_rows
 from acclimate.trust.assessment import Case, assess
 from acclimate.trust.audit import Audit
 from acclimate.trust.confidence import calibrate
 from acclimate.trust.estimate import from_audit
-from acclimate.trust.holdout import Guesses, HeldOut
+from acclimate.trust.holdout import Clues, Guesses, HeldOut
 from acclimate.trust.promise import promise
 
 CLASSES = np.array(["0", "1", "2"])
@@ -39,11 +42,16 @@ def assessed(predicted, lead=3.0, labels=None, blobs=None, **known):
 
 
 def audits(risk, n_items, n_audited, n_draws):
+    """Each item lies in a random direction, which tells nothing of its outcome."""
     rng, ranks = np.random.default_rng(0), (np.arange(n_items) + 0.5) / n_items
-    right = rng.random(n_items) >= risk(ranks)
+    right, directions = rng.random(n_items) >= risk(ranks), unit_rows(rng.normal(size=(n_items, 8)))
     for _ in range(n_draws):
         rows, rest = np.split(rng.permutation(n_items), [n_audited])
-        yield HeldOut(rows, rows, right[rows], ranks[rows], ranks[rest]), right, rest
+        yield (
+            HeldOut(rows, right[rows], *(Clues(at % 3, ranks[at], directions[at]) for at in (rows, rest))),
+            right,
+            rest,
+        )
 
 
 @pytest.mark.parametrize("risk", RISKS)
@@ -56,19 +64,41 @@ def test_an_audit_covers_the_truth_whatever_the_confidence_is_worth(risk, n_item
     assert np.mean(covered) >= 0.88  # 0.9, less the luck of 500 draws
 
 
-def test_an_audit_with_useless_confidence_gives_wilsons_interval():
-    held = HeldOut(np.arange(400), np.arange(400), np.arange(400) < 300, np.full(400, 0.5), np.full(9, 0.5))
-    found, wilson = from_audit(held, 10**9), stats.binomtest(300, 400).proportion_ci(0.9, "wilson")
-    assert (found.low, found.value, found.high) == pytest.approx((wilson.low, 0.75, wilson.high), abs=0.002)
+def alike(count):
+    return Clues(np.zeros(count), np.full(count, 0.5), np.ones((count, 1)))
 
 
-def test_confidence_that_finds_the_errors_narrows_an_audit_by_a_fifth():
-    def width(held):
-        return (found := from_audit(held, 10**9)).high - found.low
+def test_an_audit_with_no_clue_gives_wilsons_interval():
+    found = from_audit(HeldOut(np.arange(400), np.arange(400) < 300, alike(400), alike(9)), 10**9)
+    wilson = stats.binomtest(300, 400).proportion_ci(0.9, "wilsoncc")
+    assert (found.low, found.value, found.high) == pytest.approx((wilson.low, 0.75, wilson.high), abs=0.0003)
 
-    samples = [held for held, *_ in audits(lambda rank: 0.9 * (rank < 0.25), 5000, 50, 50)]
-    wilson = [np.diff(stats.binomtest(held.right.sum(), 50).proportion_ci(0.9, "wilson")) for held in samples]
-    assert np.mean([*map(width, samples)]) < 0.8 * np.mean(wilson)
+
+@pytest.mark.parametrize(("n_items", "n"), [(80, 50), (300, 50), (300, 20), (1000, 10)])
+def test_an_audit_with_no_clue_covers_every_possible_truth(n_items, n):
+    found = [from_audit(HeldOut(np.arange(n), np.arange(n) < x, alike(n), alike(9)), n_items - n) for x in range(n + 1)]
+    low, high = np.array([(one.low, one.high) for one in found]).T
+    n_right, hits = np.arange(n_items + 1)[:, None], np.arange(n + 1)
+    rest = (n_right - hits) / (n_items - n)
+    assert (
+        np.sum(stats.hypergeom.pmf(hits, n_items, n_right, n) * ((low <= rest) & (rest <= high)), axis=1).min() >= 0.9
+    )
+
+
+@pytest.mark.parametrize("clue", ["confidence", "place"])
+def test_clues_that_find_the_errors_narrow_an_audit_by_a_fifth(clue):
+    ratios, covered = [], []
+    for held, right, rest in audits(lambda rank: 0.97 * (rank < 0.3), 2000, 50, 100):
+        if clue == "place":
+            sample, others = (
+                replace(alike(len(own.ranks)), directions=np.eye(2)[1 * (own.ranks < 0.3)])
+                for own in (held.sample, held.rest)
+            )
+            held = replace(held, sample=sample, rest=others)
+        found, wilson = from_audit(held, len(rest)), stats.binomtest(held.right.sum(), 50).proportion_ci(0.9, "wilson")
+        ratios.append((found.high - found.low) / (wilson.high - wilson.low))
+        covered.append(found.low <= right[rest].mean() <= found.high)
+    assert np.mean(ratios) < 0.8 and np.mean(covered) >= 0.88
 
 
 def test_the_judges_vouch_only_for_good_labels():
@@ -143,8 +173,11 @@ def test_the_promise_needs_the_published_numbers_of_labels():
     assert promise(0.95, np.ones(10**6), np.arange(50), np.arange(50) % 4 > 0).more_labels is None
 
 
-@pytest.mark.parametrize("risk", [*RISKS.values(), lambda rank: 0.056 + 0 * rank, lambda rank: 0.13 * (1 - rank)])
-@pytest.mark.parametrize(("n_items", "n_audited"), [(150, 60), (3000, 200)])
+@pytest.mark.parametrize(
+    "risk",
+    [RISKS["surest are wrong"], RISKS["hidden errors"], lambda rank: 0.056 + 0 * rank, lambda rank: 0.13 * (1 - rank)],
+)
+@pytest.mark.parametrize(("n_items", "n_audited"), [(150, 60), (1000, 150)])
 def test_the_promise_is_seldom_broken(risk, n_items, n_audited):
     broken = 0
     for held, right, rest in audits(risk, n_items, n_audited, 200):

@@ -13,7 +13,7 @@ from acclimate.trust.audit import Audit
 from acclimate.trust.confidence import calibrate
 from acclimate.trust.copies import copies
 from acclimate.trust.estimate import NO_ESTIMATE, Estimate
-from acclimate.trust.holdout import Guesses, HeldOut, Refit, cross_fitted, unseen
+from acclimate.trust.holdout import Examiner, Guesses, HeldOut, Refit
 from acclimate.trust.judges import Testimony, call_judges, scores_by_name
 from acclimate.trust.promise import Promise, promise
 from acclimate.trust.suggest import label_order, unknown_groups
@@ -61,14 +61,15 @@ class Assessment:
 
 
 def assess(case: Case) -> Assessment:
-    view, predicted, truth = survey(case.Xs, case.ys, case.Xt), case.guesses.labels, case.audit.joined_with(case.labels)
+    predicted, truth = case.guesses.labels, case.audit.joined_with(case.labels)
+    view = survey(case.Xs, case.ys, case.Xt, np.flatnonzero(truth != ""))
     is_open = (truth == "") & (predicted != UNKNOWN)
     rest = view.target[is_open[view.target]]
     groups = copies(case.Xs, case.Xt, case.images or [None] * (len(case.Xs) + len(case.Xt)))
 
     testimony, harmed = _ask_judges(case, view, is_open[view.target])
     found = estimate.from_judges(testimony) if testimony else NO_ESTIMATE
-    held = _hold_out(case, truth, rest, groups) if len(rest) else None
+    held = _hold_out(case, Examiner(case.guesses, truth, view, rest), groups) if len(rest) else None
     if held:
         if np.isin(held.rows, case.audit.rows).all():
             found = estimate.from_audit(held, int(is_open.sum()), int(is_open[case.audit.skipped].sum()))
@@ -103,21 +104,20 @@ def _ask_judges(case: Case, view: Survey, judged: np.ndarray) -> tuple[Testimony
     return testimony, problems.judges_see_harm(testimony, judges.on(case.unadapted[view.target[judged]]))
 
 
-def _hold_out(case: Case, truth: np.ndarray, rest: np.ndarray, groups: list[np.ndarray]) -> HeldOut | None:
+def _hold_out(case: Case, examiner: Examiner, groups: list[np.ndarray]) -> HeldOut | None:
     if len(case.audit.rows):
         rows, taught, n_folds = case.audit.rows, case.audit_taught, _AUDIT_FOLDS
         firsts, turns = rows, np.arange(len(rows))  # Copies in a random sample are as common as in the rest.
     else:
         rows, taught, n_folds = np.flatnonzero(case.labels != ""), case.taught, _LABEL_FOLDS
-        firsts, turns = _one_of_each_copy(rows, truth, [group - len(case.Xs) for group in groups])
+        firsts, turns = _one_of_each_copy(rows, case.labels, [group - len(case.Xs) for group in groups])
+    firsts = firsts[np.isin(firsts, examiner.view.target)]
     if not taught:
-        held = unseen(case.guesses, firsts, truth, rest) if len(rows) else None
+        held = examiner.unseen(firsts) if len(firsts) else None
     elif case.refit:
         n_folds = _COSTLY_FOLDS if case.costly else n_folds
         hidden = (rows[turns % n_folds == fold] for fold in range(n_folds))
-        held = cross_fitted(
-            case.guesses, [(own, np.intersect1d(own, firsts)) for own in hidden], truth, rest, case.refit
-        )
+        held = examiner.cross_fitted([(own, np.intersect1d(own, firsts)) for own in hidden], case.refit)
     else:
         return None
     return held if held and len(held.rows) else None

@@ -7,19 +7,16 @@ import numpy as np
 import pandas as pd
 
 from acclimate.trust.holdout import HeldOut
+from acclimate.trust.interval import interval
 from acclimate.trust.judges import Testimony
 
 Basis = Literal["none", "weak", "judges", "labels", "audit"]
-_Z = 1.645  # for 90%
 _WIDEST_WITH_VALUE, _WIDEST_AUDIT_WITH_VALUE = 0.2, 0.5
-_CONTINUITY, _STEPS = 0.5, 5000
-_RISK_DECAY = 4  # Errors crowd among the least sure items, about as exp(-4 x rank).
-_DRIFT = 0.5  # the deviation of a fit's accuracy from its refits', for each share of the labels that differs
 
 
 @dataclass(frozen=True)
 class FloorWeights:
-    """How many errors each sign of trouble may hide. `bench trust` chooses them with each data set left out."""
+    """How many errors each sign of trouble may hide. docs/trust.md says how they were chosen."""
 
     dissent: float = 2.5
     centred_dissent: float = 1.0
@@ -65,12 +62,14 @@ def floor(said: Testimony, weights: FloorWeights = FloorWeights()) -> float:
 def from_judges(said: Testimony) -> Estimate:
     """No judge can show that a result is wrong, so the high end is always 1."""
     low = floor(said)
-    return Estimate(1 - (1 - low) / 3, low, 1.0, "judges") if 1 - low <= _WIDEST_WITH_VALUE else _weak(low)
+    if 1 - low > _WIDEST_WITH_VALUE:
+        return Estimate(None, low, 1.0, "weak")
+    return Estimate(1 - (1 - low) / 3, low, 1.0, "judges")
 
 
 def from_audit(held: HeldOut, n_rest: int, n_skipped: int = 0) -> Estimate:
     """From a random sample. It owes nothing to the judges. A skipped item may have been right or wrong."""
-    value, low, high = _interval(held, n_rest)
+    value, low, high = interval(held, n_rest)
     answered = len(held.right) / (len(held.right) + n_skipped)
     low, high = answered * low, 1 - answered * (1 - high)
     return Estimate(value if high - low <= _WIDEST_AUDIT_WITH_VALUE else None, low, high, "audit")
@@ -82,7 +81,7 @@ def from_labels(held: HeldOut, predicted: np.ndarray, judged: Estimate) -> Estim
     They count as a random sample only as far as they look like one. Labels that were chosen to cover the target are
     each missed where they are held out, so the high end also allows for every item that hinges on one.
     """
-    value, low, high = _interval(held, len(predicted))
+    value, low, high = interval(held, len(predicted))
     low, high = low * (1 - _atypical_share(held, predicted)), min(1.0, high + held.n_refits * held.instability)
     if value >= judged.low:
         low = max(low, judged.low)
@@ -91,36 +90,12 @@ def from_labels(held: HeldOut, predicted: np.ndarray, judged: Estimate) -> Estim
     return Estimate(value if high - low <= _WIDEST_WITH_VALUE else None, low, high, "labels")
 
 
-def _weak(low: float) -> Estimate:
-    return Estimate(None, low, 1.0, "weak")
-
-
-def _interval(held: HeldOut, n_rest: int) -> tuple[float, float, float]:
-    """A regression estimate of the accuracy of the other `n_rest` items, with a 90% score interval.
-
-    Each outcome is regressed on how unsure the model was, whose mean over the rest is known. That takes luck out of
-    the sample whether or not the model's confidence deserves belief, and the interval narrows by as much as it helps.
-    """
-    right, n = held.right.astype(float), len(held.right)
-    risks = np.exp(-_RISK_DECAY * held.ranks)
-    offsets, misses = risks - risks.mean(), right - right.mean()
-    slope = min(0.0, float(offsets @ misses / (offsets @ offsets + 0.1)))  # The ridge steadies a handful of labels.
-    value = float(np.clip(right.mean() + slope * (np.exp(-_RISK_DECAY * held.rest_ranks).mean() - risks.mean()), 0, 1))
-    left = (np.sum((misses - slope * offsets) ** 2) * n / max(n - 1, 1) + 0.5) / (misses @ misses + 0.5)
-    # The range is every accuracy of the rest that a score test of two proportions cannot tell from the sample's.
-    accuracies, sizes = np.linspace(0, 1, min(n_rest, _STEPS) + 1), 1 / n + 1 / n_rest
-    pooled = (n * value + n_rest * accuracies) / (n + n_rest)
-    variances = min(left, 1) * sizes * pooled * (1 - pooled) + (_DRIFT * held.instability) ** 2
-    likely = accuracies[np.abs(accuracies - value) <= _Z * np.sqrt(variances) + _CONTINUITY * sizes]
-    return value, float(likely.min(initial=value)), float(likely.max(initial=value))
-
-
 def _atypical_share(held: HeldOut, predicted: np.ndarray) -> float:
     """How much of the target the labels pass over, by class or for being unsure, beyond what chance would."""
     n, mix = len(held.right), pd.Series(predicted).value_counts(normalize=True)
-    own = pd.Series(held.predicted).value_counts(normalize=True).reindex(mix.index, fill_value=0)
+    own = pd.Series(held.sample.labels).value_counts(normalize=True).reindex(mix.index, fill_value=0)
     by_chance = np.random.default_rng(0).multinomial(n, mix.to_numpy(), 200) / n
     missed, *usual = np.maximum(mix.to_numpy() - np.vstack([own, by_chance]), 0).sum(axis=1)
     by_class = (missed - np.quantile(usual, 0.8)) / (1 - np.quantile(usual, 0.8) + 1e-9)
-    by_confidence = 2 * (held.ranks.mean() - 0.5 - (12 * n) ** -0.5)
+    by_confidence = 2 * (held.sample.ranks.mean() - 0.5 - (12 * n) ** -0.5)
     return float(np.clip(max(by_class, by_confidence), 0, 1))

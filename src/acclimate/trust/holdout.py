@@ -1,13 +1,14 @@
 """Score labelled items fairly: each by a fit that has not seen its label."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from acclimate.data.domain import UNKNOWN
 from acclimate.model.calibration import leads
+from acclimate.trust.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -28,47 +29,58 @@ Refit = Callable[[np.ndarray, np.ndarray], Guesses | None]
 
 
 @dataclass(frozen=True)
+class Clues:
+    """What may foretell an error on each of some items."""
+
+    labels: np.ndarray  # as predicted
+    ranks: np.ndarray  # of its lead among the unlabelled items' in the same fit, from 0 to 1
+    directions: np.ndarray  # its unit row in the survey
+
+
+@dataclass(frozen=True)
 class HeldOut:
     """The labelled items that a fit without their labels did not reject."""
 
     rows: np.ndarray
-    predicted: np.ndarray
     right: np.ndarray
-    ranks: np.ndarray  # of each one's lead among the unlabelled items' in the same fit, from 0 to 1
-    rest_ranks: np.ndarray  # of those items' own leads, which are evenly spread unless there are ties
+    sample: Clues
+    rest: Clues
     n_refits: int = 0
     instability: float = 0.0  # the share of the unlabelled items to which a refit gives another label
 
 
-def unseen(guesses: Guesses, rows: np.ndarray, truth: np.ndarray, rest: np.ndarray) -> HeldOut:
-    """For labelled `rows` that the fit itself never saw. `rest` is a sample of the unlabelled, accepted rows."""
-    return _scored([(rows, guesses.of(rows), guesses.of(rest))], truth)
+@dataclass(frozen=True)
+class Examiner:
+    """Scores labelled rows of the target, all of which are in the survey."""
 
+    guesses: Guesses  # of the final fit
+    truth: np.ndarray
+    view: Survey
+    rest: np.ndarray  # the surveyed rows that are neither labelled nor rejected
 
-def cross_fitted(
-    guesses: Guesses, folds: list[tuple[np.ndarray, np.ndarray]], truth: np.ndarray, rest: np.ndarray, refit: Refit
-) -> HeldOut | None:
-    """Each fold is the rows whose labels to hide, and those of them to score."""
-    fits = []
-    for hidden, scored in folds:
-        if len(scored) and (again := refit(hidden, np.concatenate([scored, rest]))):
-            fits.append((scored, again.of(slice(len(scored))), again.of(slice(len(scored), None))))
-    if not fits:
-        return None
-    changed = np.mean([others.labels != guesses.labels[rest] for *_, others in fits])
-    return _scored(fits, truth, len(fits), float(changed))
+    def unseen(self, rows: np.ndarray) -> HeldOut:
+        """For rows whose labels the fit never saw."""
+        own = self.guesses.of(rows)
+        return self._scored(rows, own.labels, _ranks(own, self.guesses.of(self.rest)))
 
+    def cross_fitted(self, folds: list[tuple[np.ndarray, np.ndarray]], refit: Refit) -> HeldOut | None:
+        """Each fold is the rows whose labels to hide, and those of them to score."""
+        parts, changed = [], []
+        for hidden, scored in folds:
+            if len(scored) and (again := refit(hidden, np.concatenate([scored, self.rest]))):
+                own, others = again.of(slice(len(scored))), again.of(slice(len(scored), None))
+                parts.append((scored, own.labels, _ranks(own, others)))
+                changed.append(np.mean(others.labels != self.guesses.labels[self.rest]))
+        if not parts:
+            return None
+        held = self._scored(*map(np.concatenate, zip(*parts, strict=True)))
+        return replace(held, n_refits=len(parts), instability=float(np.mean(changed)))
 
-def _scored(
-    fits: list[tuple[np.ndarray, Guesses, Guesses]], truth: np.ndarray, n_refits: int = 0, instability: float = 0.0
-) -> HeldOut:
-    rows, predicted = (np.concatenate(part) for part in zip(*((at, own.labels) for at, own, _ in fits), strict=True))
-    ranks = np.concatenate([_ranks(own, others) for _, own, others in fits])
-    rest_ranks = np.concatenate([_ranks(others, others) for *_, others in fits])
-    kept = predicted != UNKNOWN
-    return HeldOut(
-        rows[kept], predicted[kept], (predicted == truth[rows])[kept], ranks[kept], rest_ranks, n_refits, instability
-    )
+    def _scored(self, rows: np.ndarray, predicted: np.ndarray, ranks: np.ndarray) -> HeldOut:
+        kept, others = predicted != UNKNOWN, self.guesses.of(self.rest)
+        sample = Clues(predicted[kept], ranks[kept], self.view.directions_of(rows[kept]))
+        rest = Clues(others.labels, _ranks(others, others), self.view.directions_of(self.rest))
+        return HeldOut(rows[kept], (predicted == self.truth[rows])[kept], sample, rest)
 
 
 def _ranks(own: Guesses, among: Guesses) -> np.ndarray:

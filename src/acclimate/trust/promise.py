@@ -46,8 +46,9 @@ def _passes(accuracy: float, errors: ArrayLike, n_tested: ArrayLike, n_accepted:
     """Whether so few errors rule out a lower accuracy, both among new items and among the unaudited ones."""
     errors, n_tested, n_accepted = (np.asarray(count).astype(int) for count in (errors, n_tested, n_accepted))
     too_many = errors + ((1 - accuracy) * (n_accepted - n_tested) + 1e-9).astype(int) + 1
-    among_rest = (n_accepted == n_tested) | (hypergeom.cdf(errors, n_accepted, too_many, n_tested) <= RISK)
-    return (binom.cdf(errors, n_tested, 1 - accuracy) <= RISK) & among_rest
+    among_new = binom.cdf(errors, n_tested, 1 - accuracy) <= RISK
+    among_rest = hypergeom.cdf(np.where(among_new, errors, -1), n_accepted, too_many, n_tested) <= RISK
+    return among_new & (among_rest | (n_accepted == n_tested))
 
 
 def _shares(n_audited: int, n_items: int, accuracy: float) -> np.ndarray:
@@ -62,7 +63,8 @@ def _shares(n_audited: int, n_items: int, accuracy: float) -> np.ndarray:
 
 def _more_labels(accuracy: float, right: np.ndarray, n_items: int) -> int | None:
     """Supposes that errors go on as they have among the surest half of the audit, or among all of it."""
-    totals = np.arange(len(right) + 1, min(n_items, len(right) + _MOST_LABELS) + 1)
+    totals = len(right) + np.unique(np.geomspace(1, _MOST_LABELS, 200).astype(int))
+    totals = totals[totals <= n_items]
     enough = np.zeros(len(totals), dtype=bool)
     for share in (0.5, 1.0):
         seen, tested = right[: round(share * len(right))], np.floor(share * totals)

@@ -7,7 +7,7 @@ import numpy as np
 from acclimate.numerics.eigen import principal_axes
 from acclimate.numerics.rows import class_means, column_means, content_order, evenly_spaced, scatter, unit_rows
 
-_SOURCE_ROWS, _TARGET_ROWS = 5000, 3000
+_SOURCE_ROWS, _TARGET_ROWS, _LABELLED_ROWS = 5000, 3000, 2000
 _COMPONENTS = 128
 
 
@@ -27,6 +27,10 @@ class Survey:
     def means(self) -> np.ndarray:
         return class_means(self.Zs, self.codes, len(self.classes))[0].astype(self.Zs.dtype)
 
+    def directions_of(self, rows: np.ndarray) -> np.ndarray:
+        order = np.argsort(self.target)
+        return self.directions[order[self.target.searchsorted(rows, sorter=order)]]
+
     def shift(self, predicted: np.ndarray) -> float | None:
         """The distance between the domains' means at the predicted class mix, over that between two class means."""
         shared = np.isin(predicted, self.classes)
@@ -36,9 +40,12 @@ class Survey:
         return float(np.sqrt(np.sum((self.Zt[shared].mean(axis=0) - expected) ** 2) / spread))
 
 
-def survey(Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray) -> Survey:
+def survey(Xs: np.ndarray, ys: np.ndarray, Xt: np.ndarray, labelled: np.ndarray) -> Survey:
+    """The target's sample includes its `labelled` rows, up to a limit."""
     comparable = len(Xs) > 0 and Xs.shape[1] == Xt.shape[1]
-    source, target = _sample(Xs, _SOURCE_ROWS) if comparable else np.arange(0), _sample(Xt, _TARGET_ROWS)
+    source = _sample(Xs, _SOURCE_ROWS) if comparable else np.arange(0)
+    target = _sample(Xt, _TARGET_ROWS)
+    target = np.append(target, np.setdiff1d(labelled[_sample(Xt[labelled], _LABELLED_ROWS)], target))
     classes, codes = np.unique(ys[source], return_inverse=True)
     X = unit_rows(np.vstack([Xs[source], Xt[target]]) if comparable else Xt[target])
     X = (X - column_means(X)).astype(np.float32)
