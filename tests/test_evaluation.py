@@ -10,7 +10,11 @@ def test_open_set_measures_by_hand():
     truth = ["a", "a", "a", "a", "b", "b", "x", "y", "y", "y"]
     predicted = ["a", "a", "a", "unknown", "b", "a", "unknown", "unknown", "unknown", "b"]
     scores = score_labels(truth, predicted, {"a", "b"})
-    assert scores["confusion"] == {"labels": ["a", "b", "unknown"], "counts": [[3, 0, 1], [1, 1, 0], [0, 1, 3]]}
+    assert scores["confusion"] == {
+        "labels": ["a", "b", "unknown"],
+        "counts": [[3, 0, 1], [1, 1, 0], [0, 1, 3]],
+        "cells": [[0, 0, 3], [0, 2, 1], [1, 0, 1], [1, 1, 1], [2, 1, 1], [2, 2, 3]],
+    }
     expected = {"accuracy": 0.7, "os_star": 0.625, "unk": 0.75, "os": 2 / 3, "hos": 15 / 22}
     assert {key: scores[key] for key in expected} == pytest.approx(expected)
     assert "hos" not in score_labels(truth[:6], predicted[:6], {"a", "b"})

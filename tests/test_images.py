@@ -113,7 +113,17 @@ def test_a_damaged_image_gives_a_picture_or_a_reason(tmp_path_factory, kind, whe
 @pytest.mark.parametrize(
     "layout, labels",
     [
-        ("train/cat test/dog extra/cat", "extra dog cat"),
+        ("train/cat test/dog extra/cat", "cat dog cat"),
+        ("train/cat train/dog mine/cat mine/dog", "cat dog cat dog"),
+        ("train/cat train/dog new", "- cat dog"),
+        ("train/cat train/dog dev/cat test1", "cat - cat dog"),
+        ("train/cat/images train/dog/images val/images", "cat dog -"),
+        ("seg_train/seg_train/cat seg_train/seg_train/dog seg_pred/seg_pred", "- cat dog"),
+        ("valid invalid", "invalid valid"),
+        ("valid/a valid/b invalid/a invalid/b", "invalid invalid valid valid"),
+        ("control other test", "control other test"),
+        ("train/valid train/invalid test/valid", "valid invalid valid"),
+        ("bus car train/day train/night", "bus car train train"),
         ("Train_Set/cat val2017/dog", "cat dog"),
         ("cat dog test/cat", "cat dog cat"),
         ("cat dog train/dog", "cat dog dog"),

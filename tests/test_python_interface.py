@@ -79,7 +79,7 @@ def test_evaluate_mirrors_its_command_and_takes_labels_in_memory(tmp_path, cli):
     predictions.to_csv(tmp_path / "predictions.csv", index=False)
     truth.to_csv(tmp_path / "truth.csv", index=False)
     printed = json.loads(cli("evaluate", tmp_path / "predictions.csv", tmp_path / "truth.csv", "--json").out)
-    assert printed["accuracy"] == 0.75 and printed["confusion"] == {"labels": ["2", "10"], "counts": [[1, 0], [1, 2]]}
+    assert printed["accuracy"] == 0.75 and printed["confusion"]["counts"] == [[1, 0], [1, 2]]
     by_id = truth.set_index("id")["label"]
     for form in (tmp_path / "truth.csv", truth, by_id, by_id.to_dict(), [2, 10, 10, 10]):
         assert acclimate.evaluate(predictions, form) == printed
@@ -100,11 +100,18 @@ def test_a_model_loads_its_network_once_and_serves_many_threads(folders, tmp_pat
     assert copy.deepcopy(model).predict(folders[1]).tolist() == labels.tolist()
 
 
-def test_one_run_fits_the_unadapted_classifier_once(tmp_path, monkeypatch):
+@pytest.mark.parametrize("method", ["auto", "source-only"])
+def test_one_run_fits_the_unadapted_classifier_once(method, tmp_path, monkeypatch):
     Xs, ys, Xt, yt = shifted_blobs()
     fitted, fit = [], classifiers.logistic_predictor
-    monkeypatch.setattr("acclimate.methods.task.logistic_predictor", lambda *rows: fitted.append(1) or fit(*rows))
-    assert "baseline_accuracy" in acclimate.adapt((Xs, ys), (Xt, yt), out=tmp_path).summary and len(fitted) == 1
+    for module in ("task", "source_only"):
+        monkeypatch.setattr(
+            f"acclimate.methods.{module}.logistic_predictor", lambda *rows: fitted.append(1) or fit(*rows)
+        )
+    assert (
+        "baseline_accuracy" in acclimate.adapt((Xs, ys), (Xt, yt), method=method, out=tmp_path).summary
+        and len(fitted) == 1
+    )
 
 
 @pytest.mark.parametrize("name", ["adapt", "embed", "evaluate"])

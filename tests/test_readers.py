@@ -11,8 +11,9 @@ from samples import write_images
 from scipy import io as matlab
 
 from acclimate import InputError
+from acclimate.data.given import read_given_labels
 from acclimate.data.images import decode
-from acclimate.data.read import read_domain, read_given_labels, read_sources, true_labels
+from acclimate.data.read import read_domain, read_sources, true_labels
 from acclimate.data.tables import as_csv, read_label_table
 
 CLASSES = {"blue", "green", "red"}

@@ -72,11 +72,12 @@ def test_a_kill_at_any_point_loses_nothing(folders, tmp_path, monkeypatch):
 def test_a_full_disk_spoils_neither_the_results_nor_the_cache(folders, tmp_path):
     acclimate.adapt(*folders, backbone="pixels", out=tmp_path / "run")
     earlier = outputs(tmp_path / "run")
+    n_files = len(list((tmp_path / "run").iterdir()))
     full = "import resource, acclimate.cli as c; resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000)); c.main()"
     command = [sys.executable, "-B", "-c", full, "adapt", *folders, "--backbone", "lbp", "--out", tmp_path / "run"]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 2 and "Cannot write" in run.stderr and "Traceback" not in run.stderr
-    assert outputs(tmp_path / "run") == earlier and len(list((tmp_path / "run").iterdir())) == len(earlier)
+    assert outputs(tmp_path / "run") == earlier and len(list((tmp_path / "run").iterdir())) == n_files
     assert [acclimate.adapt(*folders, backbone="lbp").summary["n_cached"] for _ in range(2)][1] == 36
 
 

@@ -21,7 +21,8 @@ from scipy import sparse
 import acclimate
 from acclimate import InputError
 from acclimate.data.domain import make_domain
-from acclimate.data.read import read_domain, read_given_labels, read_sources
+from acclimate.data.given import read_given_labels
+from acclimate.data.read import read_domain, read_sources
 from acclimate.data.tables import as_csv, read_label_table
 
 X = np.arange(36).reshape(12, 3) * 0.25 - 2

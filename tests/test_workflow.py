@@ -12,11 +12,12 @@ from samples import COLOURS, shifted_blobs, write_images
 
 import acclimate
 
+BOOKKEEPING = (".acclimate-outputs.json", ".acclimate-outputs.lock")
 PIXELS = ("--backbone", "pixels")
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name not in BOOKKEEPING}
 
 
 def test_adapt_predict_evaluate(cli, folders, tmp_path):

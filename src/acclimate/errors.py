@@ -1,6 +1,7 @@
 """The errors that users can fix themselves."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -53,3 +54,15 @@ def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
     choices = tuple(choices)
     if value not in choices:
         raise InputError(f"{name} is {value!r}; use one of {', '.join(map(str, choices))}.")
+
+
+@contextmanager
+def explained(action: str) -> Iterator[None]:
+    """What the system refuses becomes one message. `action` follows the word "Cannot"."""
+    try:
+        yield
+    except MemoryError as error:
+        raise InputError(f"Cannot {action}: there is not enough memory. Give less at a time.") from error
+    except OSError as error:
+        where = f" ({error.filename})" * (str(error.filename or "") not in action)
+        raise InputError(f"Cannot {action}: {error.strerror or cause(error)}{where}.") from error

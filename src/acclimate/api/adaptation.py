@@ -60,6 +60,10 @@ def adapt(options: Options) -> Result:
         How often the items that are not marked for review must be right, as a fraction. It needs an audit.
     unknown
         "yes" if the target has classes that the source lacks, and "no" to reject nothing.
+    bands
+        Which one to three bands of each picture to use, counted from 1, as in [4, 3, 2] or "4,3,2".
+    encoding
+        That of text tables which are not UTF-8, such as "cp1252".
     device
         Where the backbone runs: "auto", "cpu", "cuda" or "mps".
     precision

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from acclimate.api.options import Options
 from acclimate.data.domain import UNKNOWN, Domain
+from acclimate.data.given import label_files, read_given_labels
 from acclimate.data.ids import by_id
-from acclimate.data.read import label_files, read_given_labels
 from acclimate.data.tables import read_label_table
 from acclimate.errors import InputError, some
 from acclimate.methods.base import Method
@@ -38,7 +37,9 @@ class Answers:
 def read_answers(options: Options, estimator: Method, target: Domain, classes: Collection[str]) -> Answers:
     """What the user should know about their labels is added to the target's notes."""
     labels = np.array(
-        [""] * len(target.ids) if options.labels is None else read_given_labels(options.labels, target, classes)
+        [""] * len(target.ids)
+        if options.labels is None
+        else read_given_labels(options.labels, target, classes, options.encoding)
     )
     audit = Audit() if options.audit is None else _read_audit(options, target, labels, classes)
     teach = estimator.label_use != "no"
@@ -56,7 +57,7 @@ def _read_audit(options: Options, target: Domain, labels: np.ndarray, classes: C
     for path in label_files(options.audit):
         if path.name.startswith(TO_LABEL.removesuffix(".csv")):
             raise InputError(f"{path} is no random sample, so it cannot be an audit. Give it with --labels.")
-    answers = np.array(read_given_labels(options.audit, target, {*classes, *labels.tolist()} - {""}))
+    answers = np.array(read_given_labels(options.audit, target, {*classes, *labels.tolist()} - {""}, options.encoding))
     both = np.flatnonzero((answers != "") & (labels != ""))
     for item in both[answers[both] != labels[both]]:
         said = f"{str(labels[item])!r} in the labels, but {str(answers[item])!r} in the audit"
@@ -68,7 +69,7 @@ def _read_audit(options: Options, target: Domain, labels: np.ndarray, classes: C
     answered = answers[order] != ""
     skipped = order[passed_over(answered)]
     if len(skipped):
-        blanks = _left_empty(options.audit, target)
+        blanks = _left_empty(options, target)
         if len(blanks := blanks[(labels[blanks] == "") & (answers[blanks] == "")]):
             skipped = min(skipped, blanks, key=len)  # The file may have been sorted, or made with another seed.
         elif not follows_order(answered):
@@ -80,10 +81,10 @@ def _read_audit(options: Options, target: Domain, labels: np.ndarray, classes: C
     return Audit(order[answered], answers[order[answered]], skipped)
 
 
-def _left_empty(audit: Any, target: Domain) -> np.ndarray:
+def _left_empty(options: Options, target: Domain) -> np.ndarray:
     """The items whose row in an audit file is empty, though a later one is filled in."""
     blanks = []
-    for path in label_files(audit):
-        pairs = read_label_table(path)
+    for path in label_files(options.audit):
+        pairs = read_label_table(path, options.encoding)
         blanks += [(pairs[row][0], "empty") for row in passed_over(np.array([bool(label) for _, label in pairs]))]
     return np.flatnonzero(np.array(by_id(blanks, target.ids, "the audit", target.name, unmatched=[])) != "")

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from acclimate.api.model import Model, as_model
-from acclimate.data.read import read_domain
+from acclimate.data.pixels import PixelRule
+from acclimate.data.read import Reading, read_domain
 from acclimate.errors import InputError, cause
 from acclimate.features.extraction import Features, featurise_in_parts
 from acclimate.features.file import write_features
@@ -37,6 +38,8 @@ class Embeddings:
         The id of each unreadable image, with the reason.
     n_cached
         How many rows came from the cache.
+    notes
+        What was passed over, and how deep pixels were scaled.
 
     Examples
     --------
@@ -53,7 +56,9 @@ class Embeddings:
     y: np.ndarray | None
     skipped: list[tuple[str, str]]
     n_cached: int
+    notes: list[str]
     _recipe: Recipe = field(repr=False)
+    _pixel_rule: PixelRule = field(repr=False)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.X, dtype, copy=copy)
@@ -67,7 +72,9 @@ class Embeddings:
             A name that ends in .npz. Only an earlier feature file is replaced.
         """
         _check_file(Path(path))
-        write_files({Path(path): lambda file: write_features(file, self.X, self.ids, self.y, self._recipe)})
+        write_files(
+            {Path(path): lambda file: write_features(file, self.X, self.ids, self.y, self._recipe, self._pixel_rule)}
+        )
 
 
 def embed(
@@ -77,6 +84,8 @@ def embed(
     backbone: Any = None,
     model: Model | str | os.PathLike[str] | None = None,
     domain: str = "target",
+    bands: Any = None,
+    encoding: str | None = None,
     device: str = "auto",
     precision: str = "auto",
     cache: bool = True,
@@ -98,6 +107,10 @@ def embed(
         A model or its file, whose learned features are wanted. A loaded one keeps the options that it was loaded with.
     domain
         With `model`, whether the items are like its "source" or its "target".
+    bands
+        Which one to three bands of each picture to use, counted from 1, as in [4, 3, 2] or "4,3,2".
+    encoding
+        That of text tables which are not UTF-8, such as "cp1252".
     device
         Where the backbone runs: "auto", "cpu", "cuda", "cuda:1", "mps" and so on.
     precision
@@ -121,17 +134,16 @@ def embed(
     if model is not None:
         if precision != "auto":
             raise InputError("A model embeds in the precision that it was fitted with. Leave out --precision.")
-        loaded = as_model(model, backbone=backbone, device=device, cache=cache, progress=progress, ray=ray)
-        embeddings = Embeddings(*_gathered(loaded.embed_in_parts(items, domain), out), loaded.embedding_recipe())
+        running = {"device": device, "cache": cache, "progress": progress, "ray": ray}
+        loaded = as_model(model, backbone=backbone, bands=bands, encoding=encoding, **running)
+        embeddings = _gathered(loaded.embed_in_parts(items, domain), loaded.embedding_recipe, out)
     else:
-        network, images = (
-            make_backbone(DEFAULT_BACKBONE if backbone is None else backbone, precision),
-            read_domain(items),
-        )
+        network = make_backbone(DEFAULT_BACKBONE if backbone is None else backbone, precision)
+        images = read_domain(items, reading=Reading.of(bands, encoding))
         if images.images is None:
             raise InputError(f"{images.name} already holds features. Give embed a folder or a table of images.")
         parts = featurise_in_parts(images, network, Runtime(device, cache, progress, ray))
-        embeddings = Embeddings(*_gathered(parts, out), network.recipe)  # Learning a codebook changes the recipe.
+        embeddings = _gathered(parts, lambda: network.recipe, out)
     if out is not None:
         embeddings.save(out)
     return embeddings
@@ -143,15 +155,16 @@ def _check_file(out: Path, items: Any = None) -> None:
     check_output(out, "features", *[Path(items)] if isinstance(items, str | os.PathLike) else [])
 
 
-def _gathered(
-    parts: Iterable[Features], out: Any
-) -> tuple[np.ndarray, list[str], np.ndarray | None, list[tuple[str, str]], int]:
-    """The rows go to a nameless file and are mapped from it, so that memory does not grow with their number."""
+def _gathered(parts: Iterable[Features], recipe: Callable[[], Recipe], out: Any) -> Embeddings:
+    """The rows go to a nameless file and are mapped from it, so that memory does not grow with their number.
+
+    `recipe` is asked at the end, since learning a codebook changes it.
+    """
     ids: list[str] = []
     labels: list[str] = []
     skipped: list[tuple[str, str]] = []
     n_cached = 0
-    folder = None if out is None else next(filter(Path.is_dir, Path(out).absolute().parents))
+    folder = None if out is None else next(filter(os.path.isdir, Path(out).absolute().parents))
     try:
         with tempfile.TemporaryFile(dir=folder) as rows:
             for part in parts:
@@ -165,4 +178,4 @@ def _gathered(
     except OSError as error:
         raise InputError(f"Cannot write {out or 'the rows'}: {error.strerror or cause(error)}.") from error
     y = np.array(labels, int if part.domain.integer_labels and all(labels) else str) if any(labels) else None
-    return X, ids, y, skipped, n_cached
+    return Embeddings(X, ids, y, skipped, n_cached, part.domain.notes, recipe(), part.domain.pixel_rule)

@@ -9,17 +9,19 @@ import pandas as pd
 
 from acclimate.api.model import Model, as_model
 from acclimate.data import tables
-from acclimate.data.columns import ID_COLUMNS, find_column
+from acclimate.data.columns import ID_COLUMNS, find_column, image_columns
 from acclimate.data.domain import UNKNOWN, Domain, as_labels, merge_spellings, spelled_as
 from acclimate.data.ids import by_id
-from acclimate.data.read import read_domain, true_labels
-from acclimate.errors import InputError, some
+from acclimate.data.read import PLAINLY, Reading, read_domain, true_labels
+from acclimate.errors import InputError, explained, some
 from acclimate.model.file import read_model
 from acclimate.scores.metrics import score_labels
 from acclimate.storage.outputs import MODEL
 
 
-def evaluate(predictions: Any, truth: Any, *, model: Model | str | os.PathLike[str] | None = None) -> dict[str, Any]:
+def evaluate(
+    predictions: Any, truth: Any, *, model: Model | str | os.PathLike[str] | None = None, encoding: str | None = None
+) -> dict[str, Any]:
     """Score predictions against the truth, matching items by id.
 
     Parameters
@@ -32,6 +34,8 @@ def evaluate(predictions: Any, truth: Any, *, model: Model | str | os.PathLike[s
     model
         A model or its file, which tells which true classes are unknown to the source. The default is the
         model.acclimate beside a file of predictions.
+    encoding
+        That of a table of the truth which is not UTF-8, such as "cp1252".
 
     Returns
     -------
@@ -51,7 +55,7 @@ def evaluate(predictions: Any, truth: Any, *, model: Model | str | os.PathLike[s
     if model is not None and classes and UNKNOWN in classes and "-1" not in classes:  # as `Model.predict` rejects
         predicted = [UNKNOWN if label == "-1" else label for label in predicted]
 
-    domain = _read_labels(truth, "truth", ids)
+    domain = _read_labels(truth, "truth", ids, Reading.of(encoding=encoding))
     known = classes or guessed
     actual = true_labels(domain, known) if known else domain.labels
     if not any(actual):
@@ -91,13 +95,14 @@ def _model_classes(model: Any, predictions: Any, guessed: set[str]) -> set[str] 
     return None
 
 
-def _read_labels(given: Any, name: str, ids: list[str] | None = None) -> Domain:
+def _read_labels(given: Any, name: str, ids: list[str] | None = None, reading: Reading = PLAINLY) -> Domain:
     """Labels that come with no ids are in the order of `ids`."""
     if isinstance(given, str | os.PathLike):
         path = Path(given)
-        if ids and (path.is_dir() or tables.without_pick(path)[0].suffix.lower() not in tables.TABLE_SUFFIXES):
-            return read_domain(path)
-        table, name = tables.read_table(path), str(path)
+        if ids and (os.path.isdir(path) or tables.without_pick(path)[0].suffix.lower() not in tables.TABLE_SUFFIXES):  # noqa: PTH112
+            return read_domain(path, reading=reading)
+        with explained(f"read {path}"):
+            table, name = tables.read_table(path, reading.encoding), str(path)
     elif isinstance(given, pd.DataFrame):
         table = tables.with_plain_header(given, name)
     elif isinstance(given, Mapping | pd.Series):
@@ -106,7 +111,7 @@ def _read_labels(given: Any, name: str, ids: list[str] | None = None) -> Domain:
         raise InputError(f"There are {len(ids)} predictions but {len(given)} true labels. Give one for each.")
     else:
         table = pd.DataFrame({"id": ids or range(len(given)), "label": as_labels(given)})
-    if ids and find_column(table, ID_COLUMNS) is None:
+    if ids and not (find_column(table, ID_COLUMNS) or image_columns(table)):
         table = table.assign(id=range(len(table)))
     pairs = tables.label_pairs(table, name)
     domain = Domain(name, [item for item, _ in pairs], [label for _, label in pairs])

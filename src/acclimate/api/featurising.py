@@ -1,6 +1,6 @@
 """The second stage of `adapt`: every domain as feature rows that can be compared, gathered in a task."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,7 @@ def embed_inputs(inputs: Inputs, options: Options, estimator: Method, runtime: R
         "backbone": recipe,
         "extra_backbone": extra and extra.recipe,
         "codebook": backbone and backbone.codebook,
+        "pixel_rules": {"source": asdict(domains[0].pixel_rule), "target": asdict(inputs.target.pixel_rule)},
     }
     notes = []
     if backbone and options.backbone is None and any(d.features is not None and not d.made_by for d in domains):
@@ -77,6 +78,7 @@ def _with_saved_model(inputs: Inputs, options: Options, estimator: Method, runti
     resources = replace(gather_resources(estimator, runtime, "", [], target.images, network), saved=saved)
     task = make_task([Xt[:0]], [np.array([], str)], Xt, target.of_kept(inputs.answers.taught), saved.classes, resources)
     provenance = {name: getattr(saved, name) for name in ("feature_names", "backbone", "extra_backbone", "codebook")}
+    provenance["pixel_rules"] = saved.pixel_rules | {"target": asdict(inputs.target.pixel_rule)}
     return Embedded([], target, inputs.answers, task, network or model.supplied, provenance)
 
 

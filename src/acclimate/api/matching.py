@@ -17,7 +17,7 @@ from acclimate.methods.parameters import (
 )
 from acclimate.report.matches import draw_matches
 from acclimate.scores.retrieval import most_similar, retrieval_scores
-from acclimate.storage.files import write_files
+from acclimate.storage.edits import write_outputs
 from acclimate.storage.outputs import check_replaceable, is_ours
 
 
@@ -63,7 +63,7 @@ class Matches:
         contents = {Path(path): as_csv(self.table)}
         if self.picture:
             contents[picture_path(Path(path))] = self.picture
-        write_files(contents)
+        write_outputs(contents)
         return list(contents)
 
 

@@ -13,7 +13,8 @@ import pandas as pd
 from acclimate.data.alignment import as_wide_as, in_column_order
 from acclimate.data.classes import class_array
 from acclimate.data.domain import Domain
-from acclimate.data.read import read_domain
+from acclimate.data.pixels import PixelRule
+from acclimate.data.read import PLAINLY, Reading, read_domain
 from acclimate.errors import InputError, check_choice
 from acclimate.features.base import Backbone
 from acclimate.features.extraction import Features, featurise, featurise_in_parts
@@ -45,8 +46,15 @@ class Model:
     [False, True]
     """
 
-    def __init__(self, stored: StoredModel, runtime: Runtime, backbone: Any = None, name: str = "the model") -> None:
-        self.stored = stored
+    def __init__(
+        self,
+        stored: StoredModel,
+        runtime: Runtime,
+        backbone: Any = None,
+        name: str = "the model",
+        reading: Reading = PLAINLY,
+    ) -> None:
+        self.stored, self._reading = stored, reading
         self._runtime, self.supplied, self._name = replace(runtime, distributed=False), backbone, name
         self.classes, self._backbones = class_array(stored.classes), Memo()
 
@@ -156,7 +164,10 @@ class Model:
 
     def read(self, items: Any, role: str = "target") -> Domain:
         check_choice("domain", role, ("source", "target"))
-        domain = in_column_order(read_domain(items, role), self.stored.feature_names, self._name)
+        facts, bands = self.stored.pixel_rules.get(role), self._reading.pixel_rule.bands
+        rule = PixelRule.from_facts(facts) if facts else PixelRule()
+        reading = replace(self._reading, pixel_rule=replace(rule, bands=bands or rule.bands), fitted=True)
+        domain = in_column_order(read_domain(items, role, reading=reading), self.stored.feature_names, self._name)
         made_by = recipe_of(domain)
         if domain.images is None and self.stored.weights:
             raise InputError(f"{domain.name} holds features, but {self._name} was fine-tuned. Give it the images.")
@@ -218,6 +229,8 @@ def load(
     path: str | os.PathLike[str],
     *,
     backbone: Any = None,
+    bands: Any = None,
+    encoding: str | None = None,
     device: str = "auto",
     precision: str | None = None,
     cache: bool = True,
@@ -232,6 +245,10 @@ def load(
         A file that `adapt` or a `save` method wrote.
     backbone
         The torch module that the model was fitted with, or its local folder if that has moved.
+    bands
+        Other bands of each picture than those that the model was fitted on, counted from 1.
+    encoding
+        That of text tables which are not UTF-8, such as "cp1252".
     device
         Where the backbone runs: "auto", "cpu", "cuda" or "mps".
     precision
@@ -254,7 +271,7 @@ def load(
     if precision is not None:
         check_choice("precision", precision, PRECISIONS)
         stored = replace(stored, backbone=stored.backbone and replace(stored.backbone, precision=precision))
-    return Model(stored, Runtime(device, cache, progress, ray), backbone, str(path))
+    return Model(stored, Runtime(device, cache, progress, ray), backbone, str(path), Reading.of(bands, encoding))
 
 
 def as_model(model: Model | str | os.PathLike[str], **options: Any) -> Model:

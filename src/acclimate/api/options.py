@@ -30,6 +30,8 @@ class Options:
     audit: Any = None
     target_accuracy: float | None = None
     unknown: str = "auto"
+    bands: Any = None
+    encoding: str | None = None
     device: str = "auto"
     precision: str = "auto"
     seed: int | None = None

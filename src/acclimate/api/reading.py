@@ -9,7 +9,7 @@ from acclimate.api.model import Model
 from acclimate.api.options import Options
 from acclimate.data.alignment import as_wide_as, in_column_order
 from acclimate.data.domain import Domain
-from acclimate.data.read import read_domain, read_sources
+from acclimate.data.read import Reading, read_domain, read_sources
 from acclimate.errors import InputError, some
 from acclimate.methods.base import Method
 from acclimate.model.file import read_model
@@ -25,10 +25,12 @@ class Inputs:
 
 
 def read_inputs(options: Options, estimator: Method, runtime: Runtime) -> Inputs:
-    if saved := _saved_model(options, estimator, runtime):
+    reading = Reading.of(options.bands, options.encoding)
+    if saved := _saved_model(options, estimator, runtime, reading):
         target = saved.read(options.target)
         return Inputs([], target, read_answers(options, estimator, target, saved.stored.class_names.tolist()), saved)
-    sources, target = read_sources(options.source), read_domain(options.target, "target", "the target")
+    sources = read_sources(options.source, reading, options.target)
+    target = read_domain(options.target, "target", "the target", reading)
     first = sources[0]
     if first.features is not None and not estimator.mixed_widths:
         target = as_wide_as(target, first.features.shape[1])
@@ -40,7 +42,7 @@ def read_inputs(options: Options, estimator: Method, runtime: Runtime) -> Inputs
     return Inputs([in_column_order(source, first.feature_names, first.name) for source in sources], target, answers)
 
 
-def _saved_model(options: Options, estimator: Method, runtime: Runtime) -> Model | None:
+def _saved_model(options: Options, estimator: Method, runtime: Runtime, reading: Reading) -> Model | None:
     if not any(map(_is_model, options.sources)):
         return None
     saved, *others = options.sources
@@ -49,7 +51,7 @@ def _saved_model(options: Options, estimator: Method, runtime: Runtime) -> Model
     if "saved" not in estimator.takes or options.labels is not None:
         raise InputError("A saved model as the source needs --method shot, and no --labels. Or give the source data.")
     if not isinstance(saved, Model):
-        saved = Model(read_model(Path(saved)), runtime, options.backbone, str(saved))
+        saved = Model(read_model(Path(saved)), runtime, options.backbone, str(saved), reading)
     if not saved.stored.is_network:
         raise InputError(
             f"The model was fitted by {saved.stored.method}, so it holds no network for shot to adapt. "

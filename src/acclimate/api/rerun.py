@@ -1,13 +1,14 @@
 """The command that repeats a run with labels."""
 
 import os
+import re
 import shlex
-import subprocess
 from pathlib import Path
 from typing import Any
 
 from acclimate.api.options import Options
-from acclimate.data.read import label_files
+from acclimate.data.exposure import parse_bands
+from acclimate.data.given import label_files
 from acclimate.methods.base import Method
 from acclimate.methods.making import make_method
 from acclimate.methods.table import METHODS
@@ -31,8 +32,17 @@ def rerun_command(options: Options, estimator: Method, out: Path) -> str | None:
             words += (option or ["--param", f"{key}={value}"]) * (value != defaults[key])
     words += [word for path in label_files(options.audit) for word in ("--audit", _path(path))]
     words += ["--target-accuracy", str(options.target_accuracy)] * (options.target_accuracy is not None)
+    words += ["--bands", ",".join(map(str, parse_bands(options.bands)))] * (options.bands is not None)
+    words += ["--encoding", options.encoding] if options.encoding else []
     words += ["--out", _path(out), "--labels", "labels.csv"]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return " ".join(map(_for_windows, words)) if os.name == "nt" else shlex.join(words)
+
+
+def _for_windows(word: str) -> str:
+    """Double quotes hold in both cmd and PowerShell, except for $ and %, for which PowerShell's single ones do."""
+    if re.search(r'[$`%"\u201c-\u201e]', word):
+        return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+    return word if re.fullmatch(r"[\w.:/\\=+-]+", word) else '"' + re.sub(r"(\\+)$", r"\1\1", word) + '"'
 
 
 def _path(path: Any) -> str:

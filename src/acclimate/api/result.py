@@ -1,7 +1,5 @@
 """What `adapt` returns, and the folder of files that it becomes."""
 
-import csv
-import io
 import itertools
 import json
 import os
@@ -15,7 +13,8 @@ import pandas as pd
 from acclimate.api.model import Model
 from acclimate.api.options import Options
 from acclimate.api.rerun import rerun_command
-from acclimate.data.read import label_files
+from acclimate.data.columns import HASH_COLUMN
+from acclimate.data.given import label_files
 from acclimate.data.tables import as_csv
 from acclimate.errors import InputError
 from acclimate.methods.base import Method
@@ -24,7 +23,7 @@ from acclimate.report.evidence import Evidence
 from acclimate.report.findings import findings
 from acclimate.report.page import render_card, render_report
 from acclimate.report.run import Run
-from acclimate.storage.files import write_files
+from acclimate.storage.edits import is_as_written, write_outputs
 from acclimate.storage.outputs import AUDIT, MODEL, PREDICTIONS, REPORT, SUMMARY, TO_LABEL, check_replaceable, is_ours
 from acclimate.trust.audit import LONGEST_AUDIT, audit_order
 
@@ -75,7 +74,8 @@ class Result:
 
     def _to_fill_in(self, rows: np.ndarray) -> pd.DataFrame:
         target = self._run.target
-        return pd.DataFrame({"id": target.of_kept(target.domain.ids)[rows], "label": ""})
+        sheet = pd.DataFrame({"id": target.of_kept(target.domain.ids)[rows], "label": ""})
+        return sheet.assign(**{HASH_COLUMN: self._run.hashes[target.kept[rows]]}) if target.domain.images else sheet
 
     def __repr__(self) -> str:
         return "\n".join(f"{heading:<10} {text}" for heading, text in findings(self.summary))
@@ -106,9 +106,13 @@ class Result:
             page = render_report(summary, Evidence(self._run, summary).gather(), command)
             contents[REPORT] = page.encode(errors="replace")
         contents |= {to_label: as_csv(self.to_label), audit: as_csv(self.audit)}
-        write_files({folder / name: content for name, content in contents.items()})
-        if not self._options.report and is_ours(folder / REPORT, "report"):
-            (folder / REPORT).unlink()  # It would describe an earlier run.
+        write_outputs({folder / name: content for name, content in contents.items()})
+        if (
+            not self._options.report
+            and is_ours(folder / REPORT, "report")
+            and is_as_written(folder / REPORT) is not False
+        ):
+            (folder / REPORT).unlink(missing_ok=True)  # It would describe an earlier run.
         return [folder / name for name in contents]
 
 
@@ -119,7 +123,7 @@ def check_output_folder(folder: Path, options: Options) -> None:
             raise InputError(
                 f"The labels {path} would be replaced by the results. Rename the file, such as to labels.csv."
             )
-    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    existing = next(filter(os.path.exists, (folder.absolute(), *folder.absolute().parents)))
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder. Choose another --out.")
     for name, kind in _KINDS.items():
@@ -130,17 +134,8 @@ def check_output_folder(folder: Path, options: Options) -> None:
 def _free_name(folder: Path, name: str) -> str:
     """The name, or else the first of name-2, name-3 and so on, under which nothing of the user's lies."""
     names = itertools.chain([name], (name.replace(".", f"-{number}.") for number in itertools.count(2)))
-    return next(name for name in names if _is_untouched(folder / name))
+    return next(name for name in names if _is_free(folder / name))
 
 
-def _is_untouched(table: Path) -> bool:
-    """Absent, or as it was written: no label, remark or column has been added."""
-    if table.is_symlink() or not table.is_file():
-        return not os.path.lexists(table)
-    header, _, rows = table.read_bytes().partition(b"\n")
-    if header != b"id,label":
-        return False
-    try:
-        return all(row[1:] == [""] for row in csv.reader(io.StringIO(rows.decode(errors="replace"), newline="")))
-    except csv.Error:
-        return False
+def _is_free(table: Path) -> bool:
+    return not os.path.lexists(table) or (table.is_file() and not table.is_symlink() and bool(is_as_written(table)))

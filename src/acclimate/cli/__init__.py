@@ -1,6 +1,7 @@
 """The command line. A command parses, calls and prints, and loads nothing heavy until it runs."""
 
 import io
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -10,7 +11,7 @@ from typer import Option
 
 from acclimate.cli import adapt, bench, embed, evaluate, listings, match, predict
 from acclimate.cli.printing import say
-from acclimate.errors import InputError
+from acclimate.errors import InputError, explained
 from acclimate.runtime import process
 from acclimate.version import __version__
 
@@ -22,12 +23,23 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may hold what the terminal cannot show.
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), explained("finish"):
             warnings.showwarning = lambda message, *_, **__: say(f"Note: {message}")
-            app(prog_name="acclimate")
+            try:
+                app(prog_name="acclimate")
+            finally:
+                _flush_results()
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def _flush_results() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would try again as it exits.
+        raise
 
 
 def _show_version(wanted: bool) -> None:

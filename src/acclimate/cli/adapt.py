@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from acclimate.cli import values
-from acclimate.cli.arguments import Backbone, Device, NoCache, Precision, Ray
+from acclimate.cli.arguments import Backbone, Bands, Device, Encoding, NoCache, Precision, Ray
 from acclimate.cli.printing import printable
 from acclimate.report.findings import findings
 
@@ -40,6 +40,8 @@ def adapt(
         Option(metavar="0.95", help="How often the items not marked for review must be right; needs --audit."),
     ] = None,
     unknown: Annotated[str, Option(metavar="auto|yes|no", help="Reject classes that the source lacks.")] = "auto",
+    bands: Bands = None,
+    encoding: Encoding = None,
     device: Device = "auto",
     precision: Precision = "auto",
     seed: Annotated[int, Option(metavar="N", help="Fixes every random choice.")] = 0,
@@ -63,6 +65,8 @@ def adapt(
         audit=audit or None,
         target_accuracy=target_accuracy,
         unknown=unknown,
+        bands=bands,
+        encoding=encoding,
         device=device,
         precision=precision,
         seed=seed,

@@ -15,3 +15,5 @@ Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Embed on this runnin
 AsJson = Annotated[bool, Option("--json", help="Print every score as JSON.")]
 _BACKBONE_HELP = "A name from `acclimate backbones`, a Hugging Face id or a local folder.  [default: siglip-base]"
 Backbone = Annotated[str | None, Option(metavar="NAME", help=_BACKBONE_HELP)]
+Bands = Annotated[str | None, Option(metavar="4,3,2", help="Which bands of each picture to use, counted from 1.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of text tables that are not UTF-8, such as cp1252.")]

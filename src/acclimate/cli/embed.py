@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from acclimate.cli.arguments import Backbone, Device, Items, NoCache, Precision, Ray
+from acclimate.cli.arguments import Backbone, Bands, Device, Encoding, Items, NoCache, Precision, Ray
 from acclimate.cli.printing import say
 
 
@@ -15,6 +15,8 @@ def embed(
     backbone: Backbone = None,
     model: Annotated[Path | None, Option(metavar="FILE", help="Give this model's learned features.")] = None,
     domain: Annotated[str, Option(metavar="source|target", help="With --model, what INPUT is like.")] = "target",
+    bands: Bands = None,
+    encoding: Encoding = None,
     device: Device = "auto",
     precision: Precision = "auto",
     no_cache: NoCache = False,
@@ -24,6 +26,8 @@ def embed(
     from acclimate.api import embedding
 
     options: dict[str, Any] = {
+        "bands": bands,
+        "encoding": encoding,
         "device": device,
         "precision": precision,
         "cache": not no_cache,
@@ -31,6 +35,8 @@ def embed(
         "ray": ray,
     }
     made = embedding.embed(items, out=out, backbone=backbone, model=model, domain=domain, **options)
+    for note in made.notes:
+        say(note)
     for item, reason in made.skipped:
         say(f"Left out {item}: {reason}")
     say(f"Wrote {len(made.ids)} rows of {made.X.shape[1]} features to {out}; {made.n_cached} came from the cache")

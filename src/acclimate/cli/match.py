@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from acclimate.cli.arguments import AsJson, Device, ModelFile, MovedBackbone, NoCache
+from acclimate.cli.arguments import AsJson, Bands, Device, Encoding, ModelFile, MovedBackbone, NoCache
 from acclimate.cli.printing import say
 from acclimate.report.findings import percent
 from acclimate.storage.outputs import check_output
@@ -20,6 +20,8 @@ def match(
     top: Annotated[int, Option(metavar="N", help="Matches listed for each query.")] = 10,
     backbone: MovedBackbone = None,
     as_json: AsJson = False,
+    bands: Bands = None,
+    encoding: Encoding = None,
     device: Device = "auto",
     no_cache: NoCache = False,
 ) -> None:
@@ -29,7 +31,9 @@ def match(
 
     check_output(out, "matches", model, query, gallery)
     matching.picture_path(out)  # It refuses before any image is embedded.
-    loaded = load(model, backbone=backbone, device=device, cache=not no_cache, progress=True)
+    loaded = load(
+        model, backbone=backbone, bands=bands, encoding=encoding, device=device, cache=not no_cache, progress=True
+    )
     matches = matching.match(loaded, query, gallery, top=top)
     written = matches.save(out)
     for item, reason in matches.skipped:

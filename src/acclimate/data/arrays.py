@@ -1,5 +1,6 @@
 """NumPy and MATLAB files: which of their arrays are the features, the labels and the ids."""
 
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -10,11 +11,13 @@ import numpy as np
 from scipy import sparse
 
 from acclimate.data.domain import Domain, dense, make_domain
+from acclimate.data.matlab import check_matlab_size
+from acclimate.data.pixels import PixelRule
 from acclimate.errors import InputError, cause, some
 from acclimate.storage.limits import check_archive_size, check_unpacked_size
 
 ARRAY_SUFFIXES = (".npz", ".npy", ".mat")
-MADE_BY = "acclimate_backbone"
+MADE_BY, PIXEL_RULE = "acclimate_backbone", "acclimate_pixels"
 _FEATURES = ("x", "features", "feature", "feats", "feat", "fts", "feas", "fea", "embeddings", "data")
 _LABELS = ("y", "labels", "label", "gnd")
 _IDS = ("ids", "id")
@@ -45,6 +48,8 @@ def read_arrays(path: Path, role: str, pick: str = "") -> Domain:
     domain.may_be_in_columns = path.suffix.lower() == ".mat" and y is None and names is None
     if MADE_BY in file.arrays:
         domain.made_by = str(file.arrays[MADE_BY])
+    if PIXEL_RULE in file.arrays:
+        domain.pixel_rule = PixelRule.from_facts(json.loads(str(file.arrays[PIXEL_RULE])))
     return domain
 
 
@@ -103,7 +108,7 @@ class _Arrays:
 def load_arrays(path: Path) -> dict[str, Any]:
     try:
         return dict(_read_matlab(path)) if path.suffix.lower() == ".mat" else _read_numpy(path)
-    except InputError:
+    except (InputError, MemoryError, PermissionError):
         raise
     except Exception as error:  # A damaged file can fail anywhere inside zipfile, NumPy, SciPy or HDF5.
         reason = "it is damaged or holds pickled objects" if "pickle" in str(error) else cause(error)
@@ -121,10 +126,9 @@ def _read_numpy(path: Path) -> dict[str, Any]:
 
 
 def _read_matlab(path: Path) -> Iterator[tuple[str, Any]]:
-    from pymatreader import read_mat, whosmat
+    from pymatreader import read_mat
 
-    widths = {"single": 4, "logical": 1, "uint8": 1, "int8": 1, "sparse": 0}  # A sparse array is checked if it is used.
-    check_unpacked_size(path, sum(math.prod(map(int, shape)) * widths.get(kind, 8) for _, shape, kind in whosmat(path)))
+    check_matlab_size(path)
     for name, value in read_mat(path).items():
         if isinstance(value, dict):
             yield from ((f"{name}.{field}", inner) for field, inner in value.items())

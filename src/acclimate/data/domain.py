@@ -4,14 +4,15 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from acclimate.data.images import ImageItem, channels_last, eight_bit
+from acclimate.data.images import ImageItem
+from acclimate.data.pixels import PixelRule
 from acclimate.errors import InputError, some
 from acclimate.numerics.rows import blocks
 from acclimate.storage.limits import check_unpacked_size
@@ -34,13 +35,19 @@ class Domain:
     is_folder: bool = False
     why_no_labels: str = ""
     may_be_in_columns: bool = False  # Nothing in its file shows which way the samples run.
+    pixel_rule: PixelRule = field(default_factory=PixelRule)
+    index: pd.Index | None = None  # of the DataFrame that it came as
+    unpacked: Any = None  # the temporary folder of an archive's files, which lasts as long as this does
     notes: list[str] = field(default_factory=list)  # what was passed over or respelled
 
 
-def make_domain(name: str, items: Any, labels: Any = None, ids: Any = None) -> Domain:
-    """From a list of images, an array of images or a matrix of features."""
+def make_domain(name: str, items: Any, labels: Any = None, ids: Any = None, *, grey_stack: bool = False) -> Domain:
+    """From a list of images, an array of images or a matrix of features.
+
+    With `grey_stack`, an array of 3 or 4 grey pictures is not taken for one with its channels first.
+    """
     if not isinstance(items, list):
-        items = _checked_array(name, items)
+        items = _checked_array(name, items, grey_stack or any(np.size(each) > 1 for each in (labels, ids)))
     count = len(items)
     if count == 0:
         raise InputError(f"{name} has no rows. Give at least one.")
@@ -58,12 +65,18 @@ def make_domain(name: str, items: Any, labels: Any = None, ids: Any = None) -> D
         domain.features = items
     else:
         domain.images = list(items)
+        domain.pixel_rule = PixelRule(grey_stack=getattr(items, "ndim", 0) == 3)
     return domain
 
 
 def as_text(values: Any) -> list[str]:
     """Ids as text: 3.0 is "3", and a missing value is ""."""
-    return ["" if value is None else str(value).strip().rstrip("\0") for value in _plain_values(values)]
+    return ["" if value is None else printable_name(str(value).strip().rstrip("\0")) for value in _plain_values(values)]
+
+
+def printable_name(name: str) -> str:
+    """A file name's bytes that are not UTF-8, as %E9 and so on. No table can hold them as they are."""
+    return name if name.isascii() else re.sub("[\udc80-\udcff]", lambda odd: f"%{ord(odd[0]) - 0xDC00:X}", name)
 
 
 def as_labels(values: Any) -> list[str]:
@@ -83,13 +96,13 @@ def plain_number(text: str) -> str:
     return found[1] + found[2] if (found := re.fullmatch(r"(-?)0*(\d+)([.,]0+)?", text)) else text
 
 
-def spelled_as(labels: Sequence[str], classes: Iterable[str]) -> list[str]:
+def spelled_as(labels: Sequence[str], classes: Iterable[str], number: Callable[[str], str] = plain_number) -> list[str]:
     """Respell each label that differs from exactly one class only by letter case, spacing or a number's zeros."""
     spellings: dict[str, set[str]] = {}
     for name in {*classes, UNKNOWN}:
-        spellings.setdefault(plain_number(_loose(name)), set()).add(name)
+        spellings.setdefault(number(_loose(name)), set()).add(name)
     only = {key: names.pop() for key, names in spellings.items() if len(names) == 1}
-    respelled = {label: only.get(plain_number(_loose(label)), label) for label in set(labels)}
+    respelled = {label: only.get(number(_loose(label)), label) for label in set(labels)}
     return [respelled[label] for label in labels]
 
 
@@ -125,26 +138,24 @@ def _plain_values(values: Any) -> list[Any]:
     return [plain(value) for value in np.asarray(values, dtype=object).ravel()]
 
 
-def _checked_array(name: str, items: Any) -> np.ndarray:
+def _checked_array(name: str, items: Any, grey_stack: bool) -> np.ndarray:
     array = dense(name, items)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} holds {array.dtype} values. Features and pixels must be real numbers.")
-    if array.ndim == 3 and array.shape[2] in (3, 4):
-        array = array[None]  # one colour image, not many very thin ones
-    if array.ndim == 4:
-        array = channels_last(array)
-    if not (array.ndim in (2, 3) or (array.ndim == 4 and array.shape[3] in (3, 4))) or 0 in array.shape[1:]:
+    if array.ndim == 3 and (array.shape[2] in (3, 4) or (array.shape[0] in (3, 4) and not grey_stack)):
+        array = array[None]  # one colour image
+    if array.ndim not in (2, 3, 4) or 0 in array.shape[1:]:
         raise InputError(
             f"{name} has the shape {array.shape}. Give features as items x features, "
             "or images as items x height x width, with or without channels."
         )
-    others = tuple(range(1, array.ndim))
-    finite = np.concatenate([np.isfinite(array[rows]).all(axis=others) for rows in blocks(*array.shape[:2])] or [[]])
+    if array.ndim > 2:
+        return array
+    check_unpacked_size(name, 4 * array.size * (array.itemsize < 4))  # as floats
+    finite = np.concatenate([np.isfinite(array[rows]).all(axis=1) for rows in blocks(*array.shape)] or [[]])
     if not finite.all():
         raise InputError(
             f"{name} has NaN or infinite values in {np.sum(~finite)} of its rows, first in row "
             f"{np.argmin(finite)} (counting from 0). Remove those rows or fill in the values."
         )
-    if array.ndim > 2 and array.size:
-        return eight_bit(array)  # One scale for the whole set, so a dark image stays dark.
     return array if array.dtype in (np.float32, np.float64) else array.astype(np.result_type(array, np.float32))

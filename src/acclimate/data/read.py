@@ -1,29 +1,55 @@
 """Whatever a user gives as a source or a target, as a `Domain`."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
-from acclimate.data import arrays, columns, features, folders, tables
-from acclimate.data.domain import Domain, as_labels, make_domain, merge_spellings, spelled_as
-from acclimate.data.ids import by_id, find_files
+from acclimate.data import archives, arrays, folders, tables, trees
+from acclimate.data.data_sets import is_data_set, read_data_set
+from acclimate.data.domain import Domain, make_domain, merge_spellings, printable_name, spelled_as
+from acclimate.data.exposure import apply_pixel_rule, parse_bands
+from acclimate.data.image_tables import from_table, label_from_tables
 from acclimate.data.images import IMAGE_SUFFIXES, holds_image
-from acclimate.errors import InputError
+from acclimate.data.pixels import PixelRule
+from acclimate.errors import InputError, explained
 from acclimate.storage.limits import check_class_count
 
-# A table of images may carry a few other columns, such as sizes; one with more holds features.
-_MOST_SIDE_COLUMNS = 16
+
+@dataclass(frozen=True)
+class Reading:
+    """What a file cannot say about itself."""
+
+    encoding: str | None = None  # of text tables
+    pixel_rule: PixelRule = field(default_factory=PixelRule)
+    fitted: bool = False  # whether the rule is a model's
+
+    @classmethod
+    def of(cls, bands: Any = None, encoding: str | None = None) -> Self:
+        try:
+            "".encode(encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"encoding is {encoding!r}; use a name such as cp1252, cp1251 or shift_jis.") from None
+        return cls(encoding, PixelRule(parse_bands(bands)))
 
 
-def read_sources(given: Any) -> list[Domain]:
+PLAINLY = Reading()
+
+
+def read_sources(given: Any, reading: Reading = PLAINLY, target: Any = None) -> list[Domain]:
+    """A `target` folder that lies inside a source is no part of it."""
+    without = Path(target) if isinstance(target, str | os.PathLike) else None
     several = isinstance(given, list | tuple) and len(given) > 0 and all(map(_is_whole_domain, given))
     names = [f"source {i + 1}" for i in range(len(given))] if several else ["the source"]
-    sources = [read_domain(one, "source", n) for one, n in zip(given if several else [given], names, strict=True)]
+    sources = [
+        read_domain(one, "source", n, reading, without)
+        for one, n in zip(given if several else [given], names, strict=True)
+    ]
     classes: set[str] = set()
     for source in sources:
         if not any(source.labels):
@@ -38,73 +64,68 @@ def read_sources(given: Any) -> list[Domain]:
     return sources
 
 
-def read_domain(given: Any, role: str = "target", name: str = "the input") -> Domain:
-    if isinstance(given, str | os.PathLike):
-        return _read_path(Path(given), role)
-    if isinstance(given, pd.DataFrame):
-        return _from_table(name, tables.with_plain_header(given, name), Path())
-    if isinstance(given, Image.Image):
-        return make_domain(name, [given])
-    items, labels = given if _is_pair(given) else (given, None)
-    if isinstance(items, pd.DataFrame):
-        domain = read_domain(items, role, name)
-        labelled = make_domain(name, domain.ids, labels)
-        domain.labels, domain.integer_labels = labelled.labels, labelled.integer_labels
-        return domain
-    if isinstance(items, list | tuple):
-        if items and all(isinstance(item, str | os.PathLike) for item in items):
-            paths = [Path(item) for item in items]
-            return make_domain(name, paths, labels, [path.as_posix() for path in paths])
-        if items and all(isinstance(item, Image.Image) or getattr(item, "ndim", 0) >= 2 for item in items):
-            images = [item if isinstance(item, Image.Image) else np.asarray(item) for item in items]
-            return make_domain(name, images, labels)
-        try:
-            items = np.asarray(items)
-        except ValueError as error:
-            raise InputError(f"{name} has rows of different widths. Give each the same features.") from error
-    return make_domain(name, items, labels)
+def read_domain(
+    given: Any, role: str = "target", name: str = "the input", reading: Reading = PLAINLY, without: Path | None = None
+) -> Domain:
+    is_path = isinstance(given, str | os.PathLike)
+    with explained(f"read {given if is_path else name}"):
+        domain = _read_path(Path(given), role, reading, without) if is_path else _from_memory(given, name, reading)
+        apply_pixel_rule(domain, reading.pixel_rule, fitted=reading.fitted)
+    domain.name = printable_name(domain.name)
+    return domain
 
 
 def true_labels(domain: Domain, classes: Collection[str]) -> list[str]:
     """The labels found in a target, for scoring. None at all if they do not name any of `classes`."""
     if domain.is_folder:
-        return folders.labels_among(domain.ids, classes)
+        return trees.labels_among(domain.name, domain.ids, classes)
     labels = spelled_as(domain.labels, classes)
     if "-1" not in classes or set(labels) == {"-1"}:
         labels = ["" if label == "-1" else label for label in labels]
     return labels if set(labels) & set(classes) else [""] * len(labels)
 
 
-def read_given_labels(given: Any, target: Domain, classes: Collection[str]) -> list[str]:
-    """A label for each target item, from a table, a mapping of id to label, or a full-length sequence."""
-    files = label_files(given)
-    name = " with ".join(map(str, files)) or "labels"
-    if files:
-        labels = by_id(
-            [pair for path in files for pair in tables.read_label_table(path)], target.ids, name, target.name
-        )
-    elif isinstance(given, pd.DataFrame):
-        labels = by_id(tables.label_pairs(tables.with_plain_header(given, name), name), target.ids, name, target.name)
-    elif isinstance(given, Mapping):
-        pairs = zip(tables.read_ids(list(given)), as_labels(list(given.values())), strict=True)
-        labels = by_id(list(pairs), target.ids, name, target.name)
-    else:
-        labels = make_domain(target.name, target.ids, given).labels
-        if "-1" in classes and "-1" in labels and all(labels):
-            raise InputError("The source has a class named -1, so labels cannot use -1 for no label. Use None.")
-    labels = ["" if label == "-1" and label not in classes else label for label in spelled_as(labels, classes)]
-    new = Domain(name, [], [label for label in labels if label and label not in classes])
-    merge_spellings(new)
-    target.notes += new.notes + [f"{name} has no label filled in."] * (not any(labels))
-    merged = iter(new.labels)
-    return [next(merged) if label and label not in classes else label for label in labels]
+def _from_memory(given: Any, name: str, reading: Reading) -> Domain:
+    if isinstance(given, pd.DataFrame):
+        domain = from_table(name, tables.with_plain_header(given, name), None)
+        domain.index = given.index if len(given) == len(domain.ids) else None
+        return domain
+    if is_data_set(given):
+        return read_data_set(name, given)
+    if isinstance(given, Image.Image | bytes):
+        return make_domain(name, [given])
+    items, labels = given if _is_pair(given) else (given, None)
+    if isinstance(items, pd.DataFrame) or is_data_set(items):
+        domain = _from_memory(items, name, reading)
+        labelled = make_domain(name, domain.ids, _in_order(labels, domain.index))
+        domain.labels, domain.integer_labels = labelled.labels, labelled.integer_labels
+        return domain
+    if isinstance(items, pd.Series):
+        items, labels = items.tolist(), _in_order(labels, items.index)
+    if isinstance(items, list | tuple):
+        if items and all(isinstance(item, str | os.PathLike) for item in items):
+            paths = [Path(item) for item in items]
+            return make_domain(name, paths, labels, [path.as_posix() for path in paths])
+        if items and all(isinstance(item, Image.Image | bytes) or getattr(item, "ndim", 0) in (2, 3) for item in items):
+            images = [item if isinstance(item, Image.Image | bytes) else np.asarray(item) for item in items]
+            return make_domain(name, images, labels)
+        try:
+            items = np.asarray(items)
+        except ValueError as error:
+            raise InputError(f"{name} has rows of different widths. Give each the same features.") from error
+    return make_domain(name, items, labels, grey_stack=reading.pixel_rule.grey_stack)
 
 
-def label_files(given: Any) -> list[Path]:
-    """The files among the ways to give labels. A list of text is a label for each item, not files."""
-    if isinstance(given, list) and all(isinstance(path, os.PathLike) for path in given):
-        return list(map(Path, given))
-    return [Path(given)] if isinstance(given, str | os.PathLike) else []
+def _in_order(labels: Any, index: pd.Index | None) -> Any:
+    """A Series with the items' own index, in another order, is lined up with them."""
+    if (
+        isinstance(labels, pd.Series)
+        and index is not None
+        and labels.index.is_unique
+        and index.isin(labels.index).all()
+    ):
+        return labels.loc[index]
+    return labels
 
 
 def _is_pair(given: Any) -> bool:
@@ -117,41 +138,35 @@ def _is_pair(given: Any) -> bool:
 
 
 def _is_whole_domain(given: Any) -> bool:
-    return isinstance(given, str | os.PathLike | pd.DataFrame) or _is_pair(given)
+    return isinstance(given, str | os.PathLike | pd.DataFrame) or _is_pair(given) or is_data_set(given)
 
 
-def _read_path(given: Path, role: str) -> Domain:
+def _read_path(given: Path, role: str, reading: Reading, without: Path | None) -> Domain:
     path, pick = tables.without_pick(given)
     suffix = path.suffix.lower()
     if given.is_dir():
-        return folders.read_folder(given)
+        return _read_folder(given, str(given), reading, without)
     if not path.is_file():
         raise InputError(f"There is no file or folder {given}. Check the path.")
+    if path.name.lower().endswith(archives.ARCHIVE_ENDINGS):
+        unpacked = archives.unpack(path)
+        domain = _read_folder(Path(unpacked.name), str(path), reading, None)
+        domain.unpacked = unpacked
+        return domain
     if suffix in arrays.ARRAY_SUFFIXES:
         return arrays.read_arrays(path, role, pick)
     if suffix in tables.TABLE_SUFFIXES:
-        domain = _from_table(str(path), tables.read_table(given), path.parent)
+        domain = from_table(str(path), tables.read_table(given, reading.encoding), path)
         merge_spellings(domain)
         return domain
     if suffix in IMAGE_SUFFIXES or holds_image(path):
         return make_domain(str(path), [path], ids=[path.name])
-    kinds = ", ".join(arrays.ARRAY_SUFFIXES + tables.TABLE_SUFFIXES)
+    kinds = ", ".join(archives.ARCHIVE_ENDINGS + arrays.ARRAY_SUFFIXES + tables.TABLE_SUFFIXES)
     raise InputError(f"Cannot read {path}. Give a folder of images, or a file ending in one of {kinds}.")
 
 
-def _from_table(name: str, table: pd.DataFrame, folder: Path) -> Domain:
-    """Relative image paths start at the table's folder, at the working folder, or one above the table's."""
-    if table.empty:
-        raise InputError(f"{name} has no rows. Give at least one.")
-    column = columns.find_column(table, columns.PATH_COLUMNS) or columns.find_column(table, columns.ID_COLUMNS)
-    paths = [] if column is None else tables.read_ids(table[column])
-    n_other = len(columns.feature_columns(table))
-    if n_other > _MOST_SIDE_COLUMNS or not any(Path(p).suffix.lower() in IMAGE_SUFFIXES for p in paths):
-        return features.from_feature_table(name, table)
-    files = find_files(paths, [folder, Path(), folder / ".."])
-    if files is None and n_other:
-        return features.from_feature_table(name, table)
-    if files is None:
-        raise InputError(f"No image that {name} lists exists, such as {folder / paths[0]}. Correct the paths.")
-    labels = columns.find_column(table, columns.LABEL_COLUMNS)
-    return make_domain(name, files, None if labels is None else table[labels], paths)
+def _read_folder(root: Path, name: str, reading: Reading, without: Path | None) -> Domain:
+    domain, label_tables = folders.read_folder(root, name, without)
+    if label_tables:
+        label_from_tables(domain, root, label_tables, reading.encoding)
+    return domain

@@ -1,5 +1,6 @@
 """Delimited text and Excel sheets, as people save them. A sheet is read as the text that it would be saved as."""
 
+import codecs
 import csv
 import io
 import re
@@ -28,10 +29,15 @@ def is_formula(cell: str) -> bool:
     return bool(_FORMULA.match(cell)) and not NUMBER.fullmatch(cell)
 
 
-def read_delimited(path: Path) -> pd.DataFrame:
-    """UTF-8, or whatever a byte-order mark says."""
+def read_text(path: Path, encoding: str | None) -> str:
+    """A byte-order mark outranks `encoding`, and the default is UTF-8."""
     check_unpacked_size(path, path.stat().st_size)
-    return _parse(path, webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0].encode())
+    codec = webencodings.Encoding(encoding or "utf-8", codecs.lookup(encoding or "utf-8"))
+    return webencodings.decode(path.read_bytes(), codec, errors="strict")[0]
+
+
+def read_delimited(path: Path, encoding: str | None) -> pd.DataFrame:
+    return _parse(path, read_text(path, encoding).encode())
 
 
 def read_workbook(path: Path, pick: str) -> pd.DataFrame:
@@ -50,7 +56,9 @@ def read_workbook(path: Path, pick: str) -> pd.DataFrame:
                 f"{path} has the sheets {some(book.sheetnames, 20)}. Pick one by giving the file as {path}::SHEET."
             )
         text = io.StringIO()
-        csv.writer(text).writerows(_sheet_rows(chosen[0]))
+        for row in _sheet_rows(chosen[0]):
+            check_unpacked_size(path, text.tell() + sum(map(len, row)))  # Cells may share one long text.
+            csv.writer(text).writerow(row)
     return _parse(path, text.getvalue().encode(), ",")
 
 
@@ -100,7 +108,7 @@ def _parse(path: Path, content: bytes, separator: str = "") -> pd.DataFrame:
         if is_text_column(name):
             cells = [c[1:] if c.startswith("'") and is_formula(c[1:]) else c for c in cells]
         elif not has_points and (separator != "," or not _may_be_thousands(cells)):
-            cells = [cell.replace(",", ".") for cell in cells]  # decimal commas
+            cells = [cell.replace(",", ".") if NUMBER.fullmatch(cell) else cell for cell in cells]  # decimal commas
         table[name] = [cell or None for cell in cells]
     table = table.dropna(how="all")
     unnamed = [name for name in table if names or str(name).startswith("Unnamed:")]

@@ -8,22 +8,27 @@ from typing import BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
-from acclimate.data.arrays import MADE_BY
+from acclimate.data.arrays import MADE_BY, PIXEL_RULE
 from acclimate.data.domain import Domain
+from acclimate.data.pixels import PixelRule
 from acclimate.errors import InputError
 from acclimate.model.recipe import Recipe
 
 _ROWS_A_BLOCK = 64
 
 
-def write_features(file: BinaryIO, X: np.ndarray, ids: list[str], y: np.ndarray | None, recipe: Recipe) -> None:
+def write_features(
+    file: BinaryIO, X: np.ndarray, ids: list[str], y: np.ndarray | None, recipe: Recipe, rule: PixelRule
+) -> None:
     with zipfile.ZipFile(file, "w") as archive:
         _write_in_blocks(archive, "X", X, np.dtype("<f4"))
         _write_in_blocks(archive, "ids", ids, np.dtype(f"<U{max(map(len, ids)) or 1}"))
         if y is not None:
             _write_in_blocks(archive, "y", y, y.dtype)
-        with archive.open(f"{MADE_BY}.npy", "w") as member:
-            npy.write_array(member, np.array(json.dumps(asdict(recipe))))
+        records = {PIXEL_RULE: asdict(rule)} if rule != PixelRule() else {}
+        for name, record in (records | {MADE_BY: asdict(recipe)}).items():
+            with archive.open(f"{name}.npy", "w") as member:
+                npy.write_array(member, np.array(json.dumps(record)))
 
 
 def _write_in_blocks(archive: zipfile.ZipFile, name: str, rows: np.ndarray | list[str], dtype: np.dtype) -> None:

@@ -47,6 +47,8 @@ class SourceOnly(Method):
         return "no" if self.labels == "none" else "required"
 
     def _fit(self, task: Task) -> Predictor:
+        if (self.C, self.preprocess, self.labels) == (SourceOnly.C, SourceOnly.preprocess, SourceOnly.labels):
+            return task.unadapted
         X, y = task.training_set(task.Xs, task.Xt)
         weights = np.ones(len(y))
         weights[len(task.ys) :] = max(1, len(task.ys) / max(len(task.labelled), task.n_classes))

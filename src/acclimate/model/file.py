@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from acclimate.errors import InputError, cause
+from acclimate.errors import InputError, cause, explained
 from acclimate.model import collaborative, dictionary, heads, steps  # noqa: F401  (importing them registers their kinds)
 from acclimate.model.calibration import Beliefs, Calibration
 from acclimate.model.layers import Dense, Weights
@@ -42,6 +42,7 @@ class StoredModel:
     source_weights: Weights | None = None  # if the source has a fine-tuned backbone of its own
     sharpness: float = 1.0  # the factor on the logits that calibrates them for the target
     calibration: Calibration | None = None  # from format 3 on, for a model that `adapt` assessed
+    pixel_rules: dict[str, dict[str, Any]] = field(default_factory=dict)  # by domain, from format 3 on
 
     @property
     def class_names(self) -> np.ndarray:
@@ -83,8 +84,9 @@ def write_model(model: StoredModel, path: Path) -> None:
 
 
 def read_model(path: Path) -> StoredModel:
-    if not path.is_file():
-        raise InputError(f"There is no model file {path}. Give the model.acclimate that adapt wrote.")
+    with explained(f"read {path}"):
+        if not path.is_file():
+            raise InputError(f"There is no model file {path}. Give the model.acclimate that adapt wrote.")
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             header = json.loads((file.metadata() or {})["acclimate"])

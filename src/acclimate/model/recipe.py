@@ -1,6 +1,7 @@
 """The record of how features were made."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -36,8 +37,10 @@ class Recipe:
         return all(getattr(self, key) == getattr(other, key) for key in keys)
 
     def written_in(self, folder: Path) -> Self:
-        """As a file in `folder` records it: with no absolute path."""
-        return replace(self, name=os.path.relpath(self.name, folder.resolve())) if self._is_folder else self
+        """As a file in `folder` records it: with no absolute path, unless Windows has the two on different drives."""
+        with suppress(ValueError):
+            return replace(self, name=os.path.relpath(self.name, folder.resolve())) if self._is_folder else self
+        return self
 
     def read_from(self, folder: Path) -> Self:
         return replace(self, name=str((folder / self.name).resolve())) if self._is_folder else self

@@ -56,7 +56,7 @@ def column_means(X: np.ndarray) -> np.ndarray:
 
 def column_deviations(X: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """Population standard deviations; exactly 0 for a column that is constant up to rounding."""
-    centred = (X[rows] - mean for rows in blocks(*X.shape, CACHED_CELLS))
+    centred = (X[rows] - mean for rows in blocks(len(X), X.shape[1], CACHED_CELLS))
     squares = sum(np.einsum("ij,ij->j", block, block) for block in centred)
     deviations = np.sqrt(squares / len(X))
     return np.where(deviations > 1e-13 * np.abs(mean), deviations, 0)

@@ -128,6 +128,10 @@ class Evidence:
             "key": hashlib.sha256(identity).hexdigest()[:16],
             "classes": sorted({*classes, UNKNOWN}),
             "given": [[item, label] for item, label in zip(ids, run.given, strict=True) if label],
+            "hashes": [
+                [ids[item], run.hashes[item]]
+                for item in np.union1d(run.target.kept[rows], np.flatnonzero(np.array(run.given) != ""))
+            ],
             "asked": self._targets(rows, LARGE),
             "choices": [
                 [[classes[c], round(float(p[c]), 2)] for c in own]

@@ -1,5 +1,6 @@
 """report.html: one file, with nothing to fetch. Also the summary that a notebook shows."""
 
+from collections import Counter
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,7 +14,7 @@ def render_report(summary: dict[str, Any], evidence: dict[str, Any], command: st
     if panel := evidence["panel"]:
         asked = zip(panel["asked"], panel["choices"], strict=True)
         items = [{"id": item.id, "picture": item.picture, "choices": choices} for item, choices in asked]
-        panel = {name: panel[name] for name in ("key", "classes", "given")}
+        panel = {name: panel[name] for name in ("key", "classes", "given", "hashes")}
         panel |= {"items": items, "command": command}
     shares = [share for row in evidence["classes"] for share in (row["source_share"], row["target_share"])]
     return _render(
@@ -26,13 +27,11 @@ def render_card(summary: dict[str, Any]) -> str:
 
 
 def _confusion(summary: dict[str, Any]) -> dict[str, Any]:
-    names, counts = summary.get("confusion", {"labels": [], "counts": []}).values()
-    cells = [
-        {"true": i, "predicted": j, "count": count, "share": count / sum(row)}
-        for i, row in enumerate(counts)
-        for j, count in enumerate(row)
-        if count
-    ]
+    confusion = summary.get("confusion", {"labels": [], "cells": []})
+    names, totals = confusion["labels"], Counter[int]()
+    for true, _, count in confusion["cells"]:
+        totals[true] += count
+    cells = [{"true": i, "predicted": j, "count": n, "share": n / totals[i]} for i, j, n in confusion["cells"]]
     mistakes = sorted((cell for cell in cells if cell["true"] != cell["predicted"]), key=lambda cell: -cell["count"])
     return {"scored_names": names, "cells": cells if len(names) <= _CLASSES_IN_MATRIX else [], "mistakes": mistakes[:8]}
 

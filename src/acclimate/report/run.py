@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from acclimate.data.given import picture_hash
 from acclimate.features.extraction import Features
 from acclimate.methods.task import Task
 from acclimate.model.file import StoredModel
@@ -41,6 +42,11 @@ class Run:
     @cached_property
     def confidence(self) -> np.ndarray:
         return self.predictions["confidence"].to_numpy()[self.target.kept]
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        """Of each target item's picture, for the tables of labels that a person fills in."""
+        return np.array([picture_hash(self.target.domain, item) for item in range(len(self.target.domain.ids))])
 
     def locate(self, row: int) -> tuple[Features, int]:
         """The domain and the item of a row that is numbered through the sources and then the target."""

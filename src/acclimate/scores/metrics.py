@@ -1,5 +1,6 @@
 """Scores of predictions against the truth."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from acclimate.data.classes import natural_order
 from acclimate.data.domain import UNKNOWN
+
+_MOST_IN_A_MATRIX = 200  # classes; its size is their square
 
 
 def score_labels(truth: Sequence[str], predicted: Sequence[str], classes: Collection[str]) -> dict[str, Any]:
@@ -19,16 +22,16 @@ def score_labels(truth: Sequence[str], predicted: Sequence[str], classes: Collec
     truth = [label if label in known else UNKNOWN for label in truth]
     names = sorted({*truth, *predicted}, key=natural_order)
     position = {name: i for i, name in enumerate(names)}
-    confusion = np.zeros((len(names), len(names)), dtype=int)
-    np.add.at(confusion, ([position[name] for name in truth], [position[name] for name in predicted]), 1)
-    totals = confusion.sum(axis=1)
-    recall = {name: float(confusion[i, i] / totals[i]) for name, i in position.items() if totals[i]}
+    pairs, totals = Counter(zip(truth, predicted, strict=True)), Counter(truth)
+    recall = {name: pairs[name, name] / totals[name] for name in names if totals[name]}
+    matrix = [[pairs[true, guess] for guess in names] for true in names] if len(names) <= _MOST_IN_A_MATRIX else None
+    cells = sorted([position[true], position[guess], count] for (true, guess), count in pairs.items())
     scores: dict[str, Any] = {
         "n_scored": len(truth),
-        "accuracy": float(np.trace(confusion) / len(truth)),
+        "accuracy": sum(pairs[name, name] for name in recall) / len(truth),
         "mean_class_accuracy": float(np.mean(list(recall.values()))),
         "per_class_accuracy": recall,
-        "confusion": {"labels": names, "counts": confusion.tolist()},
+        "confusion": {"labels": names, "counts": matrix, "cells": cells},
     }
     if UNKNOWN in recall and len(recall) > 1:
         os_star = float(np.mean([value for name, value in recall.items() if name != UNKNOWN]))

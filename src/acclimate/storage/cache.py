@@ -29,9 +29,10 @@ def cached_files() -> dict[Path, os.stat_result]:
     """The least recently used is first."""
     found = {}
     for kind, pattern in _OURS.items():
-        for path in filter(lambda path: pattern.fullmatch(path.name), (cache_folder() / kind).glob("*")):
-            with suppress(OSError):  # Another run may be trimming too.
-                found[path] = path.stat()
+        with suppress(OSError):  # The folder may be absent or closed.
+            for path in filter(lambda path: pattern.fullmatch(path.name), (cache_folder() / kind).iterdir()):
+                with suppress(OSError):  # Another run may be trimming too.
+                    found[path] = path.stat()
     return dict(sorted(found.items(), key=lambda entry: entry[1].st_mtime))
 
 

@@ -1,9 +1,12 @@
 """Tell the files that acclimate wrote from everyone else's, so that only those are replaced or passed over."""
 
+import os
 import re
 from pathlib import Path
 
-from acclimate.errors import InputError
+from acclimate.errors import InputError, explained
+from acclimate.storage.edits import check_unedited
+from acclimate.storage.files import is_held_open
 
 SUMMARY, PREDICTIONS, MODEL, REPORT, TO_LABEL, AUDIT = ADAPT_OUTPUTS = (
     "summary.json",
@@ -42,13 +45,19 @@ def is_ours(path: Path, kind: str | None = None) -> bool:
 
 
 def check_replaceable(path: Path, kind: str) -> None:
-    """Nothing is there, or an empty file, or an earlier output of this kind."""
-    if path.exists() and not (is_ours(path, kind) or (path.is_file() and path.stat().st_size == 0)):
-        what = "is a folder" if path.is_dir() else f"is not a {kind} file as acclimate writes them, and would be lost"
-        raise InputError(f"{path} {what}. Move it, or choose another --out.")
+    """Nothing is there, or an empty file, or an earlier output of this kind that no one has edited."""
+    with explained(f"write {path}"):
+        if path.exists() and not (is_ours(path, kind) or (path.is_file() and path.stat().st_size == 0)):
+            what = (
+                "is a folder" if path.is_dir() else f"is not a {kind} file as acclimate writes them, and would be lost"
+            )
+            raise InputError(f"{path} {what}. Move it, or choose another --out.")
+        check_unedited(path)
+        if is_held_open(path):
+            raise InputError(f"{path} is open in another program, or is read-only. Close it, or choose another --out.")
 
 
 def check_output(out: Path, kind: str, *inputs: Path) -> None:
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+    if os.path.exists(out) and any(os.path.exists(path) and out.samefile(path) for path in inputs):  # noqa: PTH110  (Path raises in a closed folder)
         raise InputError(f"--out {out} is also an input, which would be lost. Choose another name.")
     check_replaceable(out, kind)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from acclimate.data.images import ImageItem, UnreadableImage
+from acclimate.data.images import ImageItem, UnreadableImage, place_of
 from acclimate.errors import InputError
 from acclimate.methods.task import Trainable
 from acclimate.numerics.tensors import normalised
@@ -72,7 +72,7 @@ class ImageStore(Store):
         try:
             return np.asarray(self._backbone.read(image))
         except UnreadableImage as reason:
-            raise InputError(f"Cannot read {image} any more: {reason}. Restore it and run again.") from reason
+            raise InputError(f"Cannot read {place_of(image)} any more: {reason}. Restore it and run again.") from reason
 
 
 class GreyStore(ImageStore):

@@ -75,8 +75,9 @@ function cell(text) {
 
 function download() {
   if (!answers.size) return;
-  const rows = [...new Map([...answers, ...data.given])];
-  const text = "\ufeffid,label\n" + rows.map((row) => row.map(cell).join(",") + "\n").join("");
+  const hashes = new Map(data.hashes);
+  const rows = [...new Map([...answers, ...data.given])].map(([id, label]) => [id, label, hashes.get(id) ?? ""]);
+  const text = "\ufeffid,label,hash\n" + rows.map((row) => row.map(cell).join(",") + "\n").join("");
   const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: "labels.csv" }).click();
   part("command").textContent = data.command || 'acclimate.adapt(source, target, labels="labels.csv")';
