@@ -75,6 +75,9 @@ EXPORTS = {
     "Kaggle": lambda: table("data/train.csv", id=range(1, 7), label=LABELS),
     "Kaggle with sizes": lambda: table("data/trainLabels.csv", image_id=range(1, 7), label=LABELS, width=24, height=20),
     "Roboflow": lambda: table("data/train/_classes.csv", filename=NAMES, **ONE_HOT),
+    "Roboflow with remarks": lambda: table(
+        "data/train/a.csv", filename=[*NAMES, None], remark="seen", **{c: [*v, 2] for c, v in ONE_HOT.items()}
+    ),
     "Hugging Face": lambda: table("data/train/metadata.csv", file_name=NAMES, label=LABELS),
     "Label Studio CSV": lambda: table("data/train/a.csv", choice=LABELS, image=UPLOADED, **STUDIO),
     "Label Studio's own column": lambda: table("a.csv", colour=LABELS, image=LOCAL, **STUDIO),
@@ -108,6 +111,7 @@ def test_a_table_among_the_pictures_labels_their_folder(name):
         ({"filename": [f"gone{n}" for n in NAMES], "label": LABELS, "width": 24, "height": 20}, "No image"),
         ({"filename": [f"train/{n}" for n in NAMES], "x": 5, "y": range(6), "species": LABELS}, "has no labels"),
         ({"filename": NAMES, "cat": [1, 1, 0, 0, 0, 0], "dog": [1, 0, 1, 1, 1, 1]}, "1.png has the classes"),
+        ({"filename": NAMES, "cat": [1, 1, 0, 0, 0, "#N/A"], "dog": [0, 0, 1, 1, 1, 0]}, "6.png has #N/A for cat"),
         ({"image": UPLOADED, "choice": '{"choices": ["a", "b"]}'} | STUDIO, "not one class"),
     ],
 )
@@ -250,3 +254,9 @@ def test_a_label_belongs_to_a_picture_and_not_to_its_name(folders, sheet, option
     assert acclimate.adapt(folders[0], "data/train", backbone="pixels", **{option: "last-week.csv"})
     with pytest.raises(InputError, match=r"last-week\.csv was made for other pictures than '\d\.png'"):
         acclimate.adapt(folders[0], "data/test", backbone="pixels", **{option: "last-week.csv"})
+
+
+@pytest.mark.parametrize("content", [b"file_name,label\nred/red0.png,2\nblue/blue0.png,0\n", b"caf\xe9", b"a,b\n1,2\n"])
+def test_class_folders_keep_their_names_beside_a_table_that_adds_nothing(folders, content):
+    (folders[0] / "metadata.csv").write_bytes(content)
+    assert set(read_domain(folders[0]).labels) == set(COLOURS)

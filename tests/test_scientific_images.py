@@ -4,6 +4,7 @@ import io
 import struct
 import sys
 import zlib
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -237,3 +238,18 @@ def test_three_grey_pictures_are_told_from_one_with_its_channels_first():
     assert [len(read_domain(form).ids) for form in (greys[:3], (greys[:3], [0, 1, 2]), list(greys[:3]))] == [1, 3, 3]
     model = acclimate.adapt((greys, [0, 1] * 3), greys, backbone="pixels", method="source-only").model
     assert len(model.predict(greys[:3])) == 3
+
+
+def test_an_earlier_format_keeps_the_scaling_that_it_was_fitted_with():
+    model = acclimate.load(Path(__file__).parent / "fixtures/format-1/pixels.acclimate")
+    dim = tiff(GREY.astype("u2") * 64)  # Today's rule takes this for 14 bits.
+    np.testing.assert_array_equal(np.asarray(decode(model.read(dim).images[0]))[..., 0], np.rint(GREY * (64 / 257)))
+
+
+def test_the_channels_of_a_stacks_first_plane_are_its_bands():
+    planes = np.stack([np.moveaxis(picture, 2, 0) for picture in (PICTURE, 255 - PICTURE)])
+    for stack in (
+        tiff(planes, imagej=True, metadata={"axes": "ZCYX"}),
+        tiff(planes.swapaxes(0, 1), ome=True, photometric="minisblack", metadata={"axes": "CTYX"}),
+    ):
+        assert np.array_equal(seen(stack)[0], PICTURE) and "2 planes" in read_domain(stack).notes[0]

@@ -165,7 +165,7 @@ class Model:
     def read(self, items: Any, role: str = "target") -> Domain:
         check_choice("domain", role, ("source", "target"))
         facts, bands = self.stored.pixel_rules.get(role), self._reading.pixel_rule.bands
-        rule = PixelRule.from_facts(facts) if facts else PixelRule()
+        rule = PixelRule.from_facts(facts) if facts else PixelRule(each_alone=not self.stored.pixel_rules)
         reading = replace(self._reading, pixel_rule=replace(rule, bands=bands or rule.bands), fitted=True)
         domain = in_column_order(read_domain(items, role, reading=reading), self.stored.feature_names, self._name)
         made_by = recipe_of(domain)

@@ -5,6 +5,7 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
 
 from acclimate.data.columns import LABEL_COLUMNS, column_key, find_column, image_columns
@@ -28,6 +29,8 @@ def with_plain_labels(table: pd.DataFrame, name: str) -> pd.DataFrame:
     if not (images := image_columns(table)):
         return table
     table = table.assign(**{images[0]: table[images[0]].map(_studio_path, na_action="ignore")})
+    named = table[images[0]].notna() | (table[label].notna() if (label := find_column(table, LABEL_COLUMNS)) else False)
+    table = table[named].reset_index(drop=True)  # Totals and the like name no picture.
     if "annotationid" in map(column_key, table):
         table = _from_label_studio(table, images, name)
     return table if find_column(table, LABEL_COLUMNS) else _from_one_hot(table, images[0], name)
@@ -59,7 +62,7 @@ def _from_label_studio(table: pd.DataFrame, images: list[str], name: str) -> pd.
     """Its labels are in a column that the project named, and it has a row for each annotation."""
     others = [c for c in table if column_key(c) not in _STUDIO_OWN and c not in images]
     if not (column := find_column(table, LABEL_COLUMNS) or (others[0] if len(others) == 1 else None)):
-        raise InputError(f"{name} has the columns {some(others)}. Name the one with the classes label.")
+        raise InputError(f"{name} has no clear column of classes among {some(table.columns, 12)}. Name it label.")
     plain = pd.DataFrame({"path": table[images[0]], "label": table[column]})
     for item, label in plain.itertuples(index=False):
         if isinstance(label, dict) or str(label).startswith(('{"choices"', "[{")):
@@ -72,10 +75,15 @@ def _from_label_studio(table: pd.DataFrame, images: list[str], name: str) -> pd.
 
 def _from_one_hot(table: pd.DataFrame, images: str, name: str) -> pd.DataFrame:
     """Roboflow has a column for each class, and one for pictures with none."""
-    marks = table.drop(columns=images).apply(pd.to_numeric, errors="coerce")
+    cells = table.drop(columns=images)
+    marks = cells.apply(pd.to_numeric, errors="coerce").mask(cells.isna(), 0)
+    marks = marks.loc[:, (marks.isin([0, 1]).mean() > 0.5) & cells.notna().any()]
     counts = marks.sum(axis=1)
-    if marks.shape[1] < 2 or not marks.isin([0, 1]).all(axis=None) or (counts == 1).mean() < 0.5:
+    if marks.shape[1] < 2 or (counts == 1).mean() < 0.5 or cells.select_dtypes("number").shape[1] > marks.shape[1]:
         return table
+    for row, column in zip(*np.nonzero(~marks.isin([0, 1])), strict=True):
+        found = cells[marks.columns[column]][row]
+        raise InputError(f"In {name}, {table[images][row]} has {found} for {marks.columns[column]}. Write 0 or 1.")
     for row in table.index[counts > 1]:
         classes = some(marks.columns[marks.loc[row] == 1])
         raise InputError(f"In {name}, {table[images][row]} has the classes {classes}. A picture can have only one.")

@@ -50,8 +50,17 @@ def apply_pixel_rule(domain: Domain, rule: PixelRule, *, fitted: bool) -> None:
         n_bands, n_planes = max(n_bands, raster.values.shape[2]), max(n_planes, raster.n_planes)
         if raster.pixel_type != "uint8" and max(rule.bands, default=0) <= raster.values.shape[2]:
             levels.setdefault(raster.pixel_type, []).append(raster.levels(rule.bands))
-    measured = {kind: _window(np.concatenate(parts), kind, rule, fitted) for kind, parts in levels.items()}
-    rule = replace(rule, windows=rule.windows | measured, grey_stack=domain.pixel_rule.grey_stack)
+    measured = {
+        kind: _window(np.concatenate(parts), kind, rule, fitted)
+        for kind, parts in levels.items()
+        if not rule.each_alone
+    }
+    rule = replace(
+        rule,
+        windows=rule.windows | measured,
+        grey_stack=domain.pixel_rule.grey_stack,
+        each_alone=rule.each_alone and bool(levels),
+    )
     domain.pixel_rule = rule
     if rule.changes_pixels:
         domain.images = _RuledImages(domain.images, rule)

@@ -47,15 +47,22 @@ def from_table(name: str, table: pd.DataFrame, path: Path | None) -> Domain:
 
 
 def label_from_tables(folder: Domain, root: Path, paths: list[Path], encoding: str | None) -> None:
-    """Tables that lie among a folder's images, and label them, outrank its subfolders."""
-    pairs = []
+    """Tables that lie among a folder's images, and label them, outrank subfolders that sort them otherwise."""
+    pairs, has_classes = [], len(set(folder.labels) - {""}) > 1
     for path in paths:
-        table, above = tables.read_table(path, encoding), path.parent.relative_to(root)
+        try:
+            table, above = tables.read_table(path, encoding), path.parent.relative_to(root)
+        except InputError as error:
+            if not has_classes:
+                raise
+            folder.notes.append(f"The subfolders of {folder.name} give its labels. {error}")
+            return
         if columns.image_columns(table) and columns.label_column(table):
             pairs += [((above / item).as_posix(), label) for item, label in tables.label_pairs(table, str(path))]
     missing: list[str] = []
     labels = by_id(pairs, folder.ids, str(paths[0]), folder.name, missing)
-    if any(labels):
+    both = {(own, label) for own, label in zip(folder.labels, labels, strict=True) if label}
+    if both and not (has_classes and len(both) == len(dict(both)) == len(set(labels) - {""})):
         folder.labels, folder.is_folder = as_labels(labels), False
         merge_spellings(folder)
         lost = f", which also lists {len(missing)} images that are not there" * bool(missing)

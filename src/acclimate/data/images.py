@@ -89,7 +89,7 @@ def holds_image(path: Path) -> bool:
 def content_digest(item: ImageItem) -> bytes:
     """A hash that changes exactly when the picture may have."""
     if isinstance(item, Ruled):
-        return hashlib.sha256(source_digest(item) + repr((item.rule.bands, item.rule.windows)).encode()).digest()
+        return hashlib.sha256(source_digest(item) + repr(replace(item.rule, grey_stack=False)).encode()).digest()
     return source_digest(item)
 
 

@@ -36,16 +36,17 @@ class PixelRule:
     bands: list[int] = field(default_factory=list)  # counted from 1; none means the first three
     windows: dict[str, Window] = field(default_factory=dict)  # by pixel type
     grey_stack: bool = False  # whether the domain came as one array of grey pictures
+    each_alone: bool = False  # as the pictures of a model of format 1 or 2 were scaled
 
     @classmethod
     def from_facts(cls, facts: dict[str, Any]) -> Self:
         """From its fields, as JSON gives them back."""
         windows = {kind: (black, white) for kind, (black, white) in facts["windows"].items()}
-        return cls(facts["bands"], windows, facts["grey_stack"])
+        return cls(facts["bands"], windows, facts["grey_stack"], facts.get("each_alone", False))
 
     @property
     def changes_pixels(self) -> bool:
-        return bool(self.bands or self.windows)
+        return bool(self.bands or self.windows or self.each_alone)
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class Raster:
         """A picture of a type that the rule has no window for is measured alone."""
         values = self.shown(rule.bands)
         if values.dtype != np.uint8:
-            low, high = rule.windows.get(self.pixel_type) or window_for(self.levels(rule.bands), values.dtype)
+            window = _window_of_format_2(values) if rule.each_alone else rule.windows.get(self.pixel_type)
+            low, high = window or window_for(self.levels(rule.bands), values.dtype)
             values = _as_bytes(np.where(values == self.no_data, low, values) if self.no_data else values, low, high)
         if self.inverted:
             values = 255 - values
@@ -143,6 +145,15 @@ def _without_no_data(levels: np.ndarray) -> np.ndarray:
         reach = _NO_DATA_GAP * (distinct[-2] - distinct[1])
         return levels[(levels >= distinct[1] - reach) & (levels <= distinct[-2] + reach)]
     return levels
+
+
+def _window_of_format_2(values: np.ndarray) -> Window | None:
+    low, high = float(values.min()), float(values.max())
+    slack = _OVERSHOOT * (values.dtype.kind == "f")
+    white = next((white for white in (1, 255, 4095, 65535) if high <= white * (1 + slack)), None)
+    if white and low >= -slack * white:
+        return 0, white
+    return (low, high) if np.isfinite(high - low) and high > low else None
 
 
 def _as_bytes(values: np.ndarray, low: float, high: float) -> np.ndarray:

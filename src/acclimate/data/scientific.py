@@ -9,15 +9,15 @@ import numpy as np
 
 from acclimate.data.pixels import Raster, UnreadableImage, with_opacity
 from acclimate.runtime.extras import needs_extra
-from acclimate.storage.limits import MOST_PIXELS
+from acclimate.storage.limits import MOST_PIXELS, check_unpacked_size
 
 _BAND_AXES = "SCQ"  # tifffile's samples, channels, and axes of unstated meaning
 _NO_DATA_TAG, _ORIENTATION_TAG = 42113, 274
 
 
-def check_pixels(*sides: int, most: int = MOST_PIXELS) -> None:
-    if math.prod(sides) > most:
-        raise UnreadableImage(f"{' x '.join(map(str, sides))} pixels, and the limit is {most:,}")
+def check_pixels(*sides: int) -> None:
+    if math.prod(sides) > MOST_PIXELS:
+        raise UnreadableImage(f"{' x '.join(map(str, sides))} pixels, and the limit is {MOST_PIXELS:,}")
 
 
 def read_tiff(file: BinaryIO) -> Raster | None:
@@ -34,12 +34,12 @@ def read_tiff(file: BinaryIO) -> Raster | None:
         if colours is None or np.min(page.bitspersample) < 8:
             return None
         check_pixels(page.imagelength, page.imagewidth)
-        check_pixels(*series.shape, most=4 * MOST_PIXELS)
-        values, axes = series.asarray(), series.axes
+        band_axis = next((series.axes.rindex(axis) for axis in _BAND_AXES if axis in series.axes), None)
+        values, axes = _first_pages(series, band_axis), series.axes
         no_data, orientation = page.tags.valueof(_NO_DATA_TAG), page.tags.valueof(_ORIENTATION_TAG)
     if not {"Y", "X"} <= set(axes):  # A side of one pixel has no axis.
         values, axes = values.reshape(-1, page.imagelength, page.imagewidth, page.samplesperpixel), "IYXS"
-    band_axis = next((axes.rindex(axis) for axis in _BAND_AXES if axis in axes), None)
+        band_axis = 3
     kept = [axes.index("Y"), axes.index("X"), *([] if band_axis is None else [band_axis])]
     planes = np.moveaxis(values, kept, range(-len(kept), 0))
     planes = planes.reshape(-1, page.imagelength, page.imagewidth, 1 if band_axis is None else values.shape[band_axis])
@@ -50,7 +50,20 @@ def read_tiff(file: BinaryIO) -> Raster | None:
     with suppress(TypeError, ValueError):  # Odd metadata is no reason to lose the pixels.
         raster = replace(raster, no_data=float(no_data))
     inverted = page.photometric == PHOTOMETRIC.MINISWHITE
-    return replace(raster, inverted=inverted, orientation=orientation or 1, n_planes=len(planes))
+    return replace(raster, inverted=inverted, orientation=orientation or 1, n_planes=series.size // planes[0].size)
+
+
+def _first_pages(series: Any, band_axis: int | None) -> np.ndarray:
+    """Only the pages of a stack's first plane are read. The result has all the series' axes."""
+    n_leading = len(series.shape) - len(series.keyframe.shape)
+    if n_leading < 1 or math.prod(series.shape[:n_leading]) != len(series):
+        check_unpacked_size("it", series.nbytes)
+        return series.asarray()
+    first = tuple(slice(None if axis == band_axis else 1) for axis in range(n_leading))
+    numbers = np.arange(len(series)).reshape(series.shape[:n_leading])[first]
+    check_unpacked_size("it", numbers.size * series.keyframe.nbytes)
+    pages = [series[number].asarray() for number in numbers.ravel().tolist()]
+    return np.reshape(pages, (*numbers.shape, *series.shape[n_leading:]))
 
 
 def read_deep_colour(content: bytes, kind: str, *, has_alpha: bool) -> Raster:
