@@ -253,3 +253,12 @@ def test_the_channels_of_a_stacks_first_plane_are_its_bands():
         tiff(planes.swapaxes(0, 1), ome=True, photometric="minisblack", metadata={"axes": "CTYX"}),
     ):
         assert np.array_equal(seen(stack)[0], PICTURE) and "2 planes" in read_domain(stack).notes[0]
+
+
+def test_compressed_dicom_as_scanners_write_it():
+    samples = Path(pydicom.__file__).parent / "data/test_files"  # They come with the library.
+    plain, *others = (
+        decode(samples / f"MR_small{how}.dcm") for how in ("", "_RLE", "_jp2klossless", "_jpeg_ls_lossless")
+    )
+    assert all(other == plain for other in others) and np.ptp(plain) > 200
+    assert np.ptp(decode(samples / "liver_1frame.dcm")) == 255

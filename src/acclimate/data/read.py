@@ -1,7 +1,7 @@
 """Whatever a user gives as a source or a target, as a `Domain`."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from acclimate.data.exposure import apply_pixel_rule, parse_bands
 from acclimate.data.image_tables import from_table, label_from_tables
 from acclimate.data.images import IMAGE_SUFFIXES, holds_image
 from acclimate.data.pixels import PixelRule
-from acclimate.errors import InputError, explained
+from acclimate.errors import InputError, explained, some
 from acclimate.storage.limits import check_class_count
 
 
@@ -90,6 +90,8 @@ def _from_memory(given: Any, name: str, reading: Reading) -> Domain:
         domain = from_table(name, tables.with_plain_header(given, name), None)
         domain.index = given.index if len(given) == len(domain.ids) else None
         return domain
+    if isinstance(given, Mapping):
+        raise InputError(f"{name} is a mapping of {some(given)}. Give one of those, or a pair (items, labels).")
     if is_data_set(given):
         return read_data_set(name, given)
     if isinstance(given, Image.Image | bytes):

@@ -87,7 +87,9 @@ def read_dicom(file: BinaryIO) -> Raster:
     check_pixels(header.Rows, header.Columns)
     stored, meaning = pixels.pixel_array(header, index=0), header.get("PhotometricInterpretation")
     values = pixels.apply_color_lut(stored, header) if meaning == "PALETTE COLOR" else stored
-    if values.ndim == 2:
+    if header.BitsAllocated == 1:
+        values = values.astype(bool)
+    elif values.ndim == 2:
         values = _through_window(pixels.apply_modality_lut(stored, header), header)
         if (padding := header.get("PixelPaddingValue")) is not None and values.dtype != np.uint8:
             values = np.where(stored == padding, np.nan, values)
