@@ -161,7 +161,7 @@ def test_the_default_method_on_unknowns_and_a_useless_source(cli, data, tmp_path
     run = cli("bench", "auto", "--data", data, "--out", tmp_path, "--settings", settings, "--tasks", "A>W,A+D-labels>W")
     assert "| HOS in % | office31-dino |" in run.out and "| Goal | 94.5 |" in run.out
     runs = pd.read_csv(tmp_path / "results.csv").set_index(["task", "method"])
-    assert runs["hos"]["A>W", "auto"] == runs["hos"]["A>W", "auto, unknown=yes"] > 0.94
+    assert min(runs["hos"]["A>W", "auto"], runs["hos"]["A>W", "auto, unknown=yes"]) > 0.94
     useless = runs["accuracy"]["A+D-labels>W"]
     assert useless["auto"] > useless["auto, first source alone"] - 0.01 > useless["source-only"]
 

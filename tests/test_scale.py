@@ -43,7 +43,7 @@ def test_auto_fits_a_sample_of_a_huge_target_and_keeps_its_labels(monkeypatch):
     whole = acclimate.adapt((Xs, ys), (Xt, yt), labels=given)
     monkeypatch.setattr(estimator, "MOST_FITTED_ROWS", 800)
     sampled = acclimate.adapt((Xs, ys), (Xt, yt), labels=given)
-    assert len(sampled.estimator.predictor_.head.head.pool) <= 805
+    assert len(sampled.estimator.predictor_.head.pool) <= 805
     assert sampled.summary["accuracy"] >= whole.summary["accuracy"] - 0.01
     assert sampled.predictions["label"][::400].tolist() == given[::400].tolist()
 

@@ -8,7 +8,7 @@ import numpy as np
 from acclimate.api.answers import Answers
 from acclimate.api.options import Options
 from acclimate.api.reading import Inputs
-from acclimate.api.tasks import gather_resources, make_task, network_to_train
+from acclimate.api.tasks import gather_resources, make_task, network_to_train, with_altered_pictures
 from acclimate.data.classes import typed_classes
 from acclimate.data.domain import UNKNOWN, Domain
 from acclimate.errors import InputError
@@ -62,9 +62,8 @@ def embed_inputs(inputs: Inputs, options: Options, estimator: Method, runtime: R
     notes = []
     if backbone and options.backbone is None and any(d.features is not None and not d.made_by for d in domains):
         notes.append(f"The feature files are taken to come from {backbone.recipe.name}, like the images' features.")
-    return Embedded(
-        sources, target, inputs.answers, make_task(Xs, ys, Xt, yt, classes, resources), backbone, provenance, notes
-    )
+    task = with_altered_pictures(make_task(Xs, ys, Xt, yt, classes, resources), estimator, backbone, runtime)
+    return Embedded(sources, target, inputs.answers, task, backbone, provenance, notes)
 
 
 def _with_saved_model(inputs: Inputs, options: Options, estimator: Method, runtime: Runtime) -> Embedded:

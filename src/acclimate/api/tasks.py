@@ -1,6 +1,7 @@
 """From rows and labels to the task that a method is fitted on, with what its row in the table asks for."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from acclimate.data.classes import class_array
 from acclimate.data.domain import UNKNOWN, Domain
 from acclimate.data.images import ImageItem
 from acclimate.errors import InputError
+from acclimate.features.alterations import altered_rows
 from acclimate.features.base import Backbone, Network
 from acclimate.features.names import name_vectors
 from acclimate.methods.base import Method
 from acclimate.methods.table import METHODS
-from acclimate.methods.task import Resources, Task
+from acclimate.methods.task import Altered, Resources, Task
 from acclimate.runtime.settings import Runtime
 
 
@@ -45,6 +47,19 @@ def gather_resources(
 ) -> Resources:
     named = sorted({*classes} - {UNKNOWN}) if "names" in estimator.takes else []
     return Resources(runtime, name_vectors(backbone_name, named, cache=runtime.cache), images, network)
+
+
+def with_altered_pictures(task: Task, estimator: Method, backbone: Backbone | None, runtime: Runtime) -> Task:
+    """Only for a method that takes them, and only if every row came from an image."""
+    images, n_source = task.resources.images, len(task.Xs)
+    if not (backbone and "altered" in estimator.takes and len(images) == n_source + len(task.Xt)):
+        return task
+    if not (found := altered_rows(images, task.Xs, task.Xt, backbone, runtime)):
+        return task
+    items, kinds, after = found
+    before = np.stack([task.Xs[item] if item < n_source else task.Xt[item - n_source] for item in items])
+    classes = np.append(task.class_names[task.ys], "")[np.minimum(items, n_source)]
+    return replace(task, resources=replace(task.resources, altered=Altered(before, after, kinds, classes)))
 
 
 def network_to_train(estimator: Method, backbone: Backbone | None, domains: list[Domain]) -> Network:

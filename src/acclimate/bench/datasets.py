@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from acclimate.bench.digits import read_digits
-from acclimate.bench.suite import DomainFile, Job, Suite
-from acclimate.data.domain import Domain
+from acclimate.bench.suite import DomainFile, Job, Suite, domains_of
+from acclimate.data.domain import UNKNOWN, Domain
 from acclimate.data.images import ImageItem
 from acclimate.data.read import read_domain
 from acclimate.errors import InputError, cause, check_choice
@@ -85,12 +85,22 @@ class Datasets:
     def pair(self, job: Job) -> Pair:
         group = self._group(job)
         if group not in self._loaded:
-            names = (name for other in self.jobs if self._group(other) == group for name in other.domains)
+            names = (name for other in self.jobs if self._group(other) == group for name in self._needed(other))
             self._loaded[group] = self._load(list(dict.fromkeys(names)), *group)
         domains, backbone, origin = self._loaded[group]
         *sources, target = (domains[name] for name in job.domains)
         source = sources[0] if len(sources) == 1 or job.row.sources == "first" else _joined(sources)
+        if strays := [domains[name] for name in self._needed(job) if name not in job.domains]:
+            target = _with_strays(target, strays, job.setting.stray_share, job.seed)
         return Pair(source, target, backbone, (group[0] or DEFAULT_BACKBONE) if origin != "files" else "", origin)
+
+    def _needed(self, job: Job) -> list[str]:
+        """Its own domains, then those that its strays come from."""
+        related = {name for task in job.setting.tasks for name in domains_of(task)}
+        return [
+            *job.domains,
+            *(name for name in self._suite.domains if job.setting.stray_share and name not in related),
+        ]
 
     def _group(self, job: Job) -> tuple[str, bool, int]:
         """Domains of one group share a backbone, and so any codebook that it learns."""
@@ -148,6 +158,12 @@ def _joined(sources: list[LabelledSet]) -> LabelledSet:
     return LabelledSet(
         np.vstack([rows.X for rows in sources]), np.concatenate([rows.y for rows in sources]), images, None, parts
     )
+
+
+def _with_strays(target: LabelledSet, others: list[LabelledSet], share: float, seed: int) -> LabelledSet:
+    pool, n = _joined(others), len(target.y)
+    strays = pool.take(np.random.default_rng([seed, n]).permutation(len(pool.y)) < n * share / (1 - share))
+    return replace(_joined([target, replace(strays, y=np.full(len(strays.y), UNKNOWN))]), parts=None)
 
 
 def _spoiled(rows: LabelledSet, how: str) -> LabelledSet:

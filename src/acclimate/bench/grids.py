@@ -13,10 +13,10 @@ def grids(suite: Suite, runs: pd.DataFrame) -> list[str]:
     scopes = runs["setting"].str.partition("/")
     runs = runs.assign(name=scopes[0], group=scopes[2])
     for name, own in runs.groupby("name", sort=False):
-        setting, groups = suite.settings[own["setting"].iloc[0]], list(own["group"].unique())
+        setting, groups = suite.settings[own["setting"].iloc[0]], [*own["group"].unique(), "Mean"]
         metric = "hos" if "hos" in own and own["hos"].notna().any() else "accuracy"
         means = own.groupby(["method", "group"], sort=False)[metric].agg(pd.Series.mean, skipna=False)
-        lines = {m + " (no adaptation)" * (m == BASELINE): means[m].map(percent) for m in own["method"].unique()}
+        lines = {m + " (no adaptation)" * (m == BASELINE): _with_mean(means[m]) for m in own["method"].unique()}
         if setting.goals:
             lines["Goal"] = pd.Series(setting.goals).map("{:g}".format)
         lines |= _about_the_first_method(own, metric)
@@ -26,6 +26,10 @@ def grids(suite: Suite, runs: pd.DataFrame) -> list[str]:
     if "low" in runs:
         parts += ["## The accuracy estimate and the confidence", *_trust(runs.dropna(subset="low"))]
     return parts
+
+
+def _with_mean(by_group: pd.Series) -> pd.Series:
+    return pd.concat([by_group, pd.Series({"Mean": by_group.mean(skipna=False)})]).map(percent)
 
 
 def by_swept_value(runs: pd.DataFrame, parameter: str) -> str:
@@ -65,6 +69,10 @@ def _about_the_first_method(runs: pd.DataFrame, metric: str) -> dict[str, pd.Ser
     lines = {}
     if "fitted_accuracy" in first and first["fitted_accuracy"].notna().any():
         lines[f"{name}, on the rows of its fit"] = first["fitted_accuracy"].groupby("group").mean().map(percent)
+    if metric == "hos":
+        lines[f"{name}, unknown items found"] = _with_mean(first["unk"].groupby("group").mean())
+    if "rejected" in first and first["rejected"].any():
+        lines[f"{name}, known items rejected"] = _with_mean(first["rejected"].groupby("group").mean())
     if metric == "accuracy":
         gains = (first[metric] - baseline[metric]).reindex(first.index)[first["n_scored"] >= _ROWS_TO_JUDGE]
         if len(gains):

@@ -25,6 +25,9 @@ class Split:
 def draw_split(source: LabelledSet, target: LabelledSet, setting: Setting, per_class: int | None, seed: int) -> Split:
     check_choice("labelling", setting.labelling, ("random", "oracle"))
     rng = np.random.default_rng(seed)
+    if setting.class_split:
+        shared, examples, unknown, _ = np.split(rng.permutation(np.unique(source.y)), np.cumsum(setting.class_split))
+        setting = replace(setting, classes=[*shared], source_unknown=[*examples], target_unknown=[*unknown])
     source = _of_classes(source, setting.classes, setting.source_unknown + setting.source_only)
     target = _of_classes(target, setting.classes, setting.target_unknown)
     if setting.share < 1:
@@ -38,6 +41,7 @@ def draw_split(source: LabelledSet, target: LabelledSet, setting: Setting, per_c
         first = FDA(max_iter=0).fit(*stack(source.X[drawn], source.y[drawn], target.X))
         merit += first.classes_[first.memberships_.argmax(axis=1)] != target.y
     labelled = (_ranks(target.y, merit) < setting.labels_per_class) & np.isin(target.y, source.y)
+    labelled |= rng.permutation(len(target.y)) < min(setting.random_labels, len(target.y) // 2)
     scored = target.take(~labelled)
     if target.held_out:
         scored = _of_classes(target.held_out, setting.classes, setting.target_unknown)
@@ -45,7 +49,7 @@ def draw_split(source: LabelledSet, target: LabelledSet, setting: Setting, per_c
 
 
 def _reshaped(source: LabelledSet, target: LabelledSet, setting: Setting, seed: int) -> tuple[LabelledSet, LabelledSet]:
-    check_choice("mix", setting.mix, ("whole", "partial", "long-tail"))
+    check_choice("mix", setting.mix, ("whole", "partial", "half", "long-tail"))
     check_choice("halves", setting.halves, ("", "no-shift", "unseen"))
     n, codes = len(target.y), np.unique(target.y, return_inverse=True)[1]
     if setting.halves:  # Seeds come in pairs that swap the halves.
@@ -58,6 +62,8 @@ def _reshaped(source: LabelledSet, target: LabelledSet, setting: Setting, seed: 
     place = rng.permutation(n_classes)[codes]
     if setting.mix == "partial":
         kept = place < max(2, n_classes // 3)
+    if setting.mix == "half":
+        kept = (place < n_classes / 2) | ((n_classes == 2) & (rng.random(n) < 1 / 9))
     if setting.mix == "long-tail":
         kept = rng.random(n) < 0.05 ** (place / max(n_classes - 1, 1))
     if setting.unknown_share:

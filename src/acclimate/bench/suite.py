@@ -42,13 +42,18 @@ class Setting:
     source_unknown: list[str] = field(default_factory=list)  # added to the source as one class, "unknown"
     target_unknown: list[str] = field(default_factory=list)
     source_only: list[str] = field(default_factory=list)  # added to the source as classes of their own
+    class_split: list[int] = field(default_factory=list)  # draws that many classes, source_unknown and target_unknown
+    stray_share: float = 0.0  # of the target: items added from domains that none of the tasks uses
     unknown_share: float = 0.0  # thins the target until this share of it is unknown
     source_per_class: dict[str, int] = field(default_factory=dict)  # by domain
     labels_per_class: int = 0
+    random_labels: int = 0  # regardless of class, and of at most half of the target
     labelling: str = "random"  # or "oracle": rows whose nearest source centre is the wrong one
     judged: bool = False  # also score the accuracy estimate and the confidence
     share: float = 1.0  # of each domain's rows
-    mix: str = "whole"  # "partial" keeps a third of the target's classes; "long-tail" thins them from 100% to 5%
+    # "partial" keeps a third of the target's classes, and "half" half of them, or two at 9 to 1.
+    # "long-tail" thins them from 100% to 5%.
+    mix: str = "whole"
     target_rows: int = 0
     halves: str = ""  # "no-shift": half of the target is the source. "unseen": half is fitted, and half scored
     goals: dict[str, float] = field(default_factory=dict)  # by group, in percent

@@ -12,7 +12,7 @@ from sklearn.manifold import TSNE
 from acclimate.api.assessing import case_of
 from acclimate.api.fitting import Fitted, fit_model
 from acclimate.api.model import Model
-from acclimate.api.tasks import gather_resources, make_task, network_to_train
+from acclimate.api.tasks import gather_resources, make_task, network_to_train, with_altered_pictures
 from acclimate.bench.datasets import LabelledSet, Pair
 from acclimate.bench.splits import Split, draw_split
 from acclimate.bench.suite import BASELINE, Job
@@ -48,8 +48,10 @@ def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
     images = source.images + split.target.images
     resources = gather_resources(method, runtime, pair.backbone_name, set(source.y), images, network)
     resources = replace(resources, runtime=Runtime(runtime.device))
+    task = with_altered_pictures(_task(source, split.target, None, resources), method, pair.backbone, runtime)
+    resources = task.resources
     if job.row.picks:
-        given = _picked(job, method, _task(source, split.target, None, resources), source, split.target)
+        given = _picked(job, method, task, source, split.target)
         split = replace(split, given=given, scored=split.target)
     unlabelled = method.label_use == "no" or job.row.without_labels
     task = _task(source, split.target, None if unlabelled else split.given, resources)
@@ -98,7 +100,8 @@ def _classification(model: Model, split: Split) -> dict[str, Any]:
     predicted = model.classes[model.logits(_inputs(model, split.scored)).argmax(axis=1)]
     scores = score_labels(split.scored.y.tolist(), predicted.tolist(), set(split.source.y))
     kept = {name: scores[name] for name in (*CLASSIFICATION, "mean_class_accuracy", "n_scored") if name in scores}
-    return kept | {"per_class": scores["per_class_accuracy"]}
+    known = np.isin(split.scored.y, split.source.y) & (split.scored.y != UNKNOWN)
+    return kept | {"per_class": scores["per_class_accuracy"], "rejected": float(np.mean(predicted[known] == UNKNOWN))}
 
 
 def _picked(job: Job, method: Method, task: Task, source: LabelledSet, target: LabelledSet) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 LabelUse = Literal["no", "optional", "required"]
 # Rejection of unknown classes, and the fields of `task.Resources`.
-Takes = Literal["unknown", "names", "network", "saved"]
+Takes = Literal["unknown", "names", "altered", "network", "saved"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,9 @@ def _baseline(use: str, rows: str, classifier: str, preprocess: str = "unit", fa
 
 
 METHODS = {
-    "auto": _auto("auto:AutoAdapt", "The default; needs no settings", "n^2", "ours", takes={"unknown", "names"}),
+    "auto": _auto(
+        "auto:AutoAdapt", "The default; needs no settings", "n^2", "ours", takes={"unknown", "names", "altered"}
+    ),
     "source-only": _auto("source_only:SourceOnly", "No adaptation: the baseline to beat", "n d C", labels="no"),
     "tclr": _collaborative(
         "collaborative:TCLR", "Histogram features; target classes form tight groups", "n^2", "Tang et al., 2017"

@@ -32,6 +32,16 @@ class Trainable(Protocol):
 
 
 @dataclass(frozen=True)
+class Altered:
+    """The rows of a few pictures of each domain, before and after an alteration that should not change their class."""
+
+    before: np.ndarray
+    after: np.ndarray
+    kinds: np.ndarray  # which alteration, from 0
+    classes: np.ndarray  # of the source's pictures, as text, and "" for the target's
+
+
+@dataclass(frozen=True)
 class Resources:
     """What a method may use beyond rows and labels. Its row in the table of methods says which it is given."""
 
@@ -40,6 +50,7 @@ class Resources:
     images: Sequence[ImageItem] = field(default=(), repr=False)  # of the source rows, then of the target rows
     network: Trainable | None = None  # to train end to end; the rows are then its frozen features
     saved: StoredModel | None = None  # to carry on from; the task then has no source rows
+    altered: Altered | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from scipy.special import expit
 from acclimate.model.parts import Head, Step, run_steps
 from acclimate.numerics.cells import Cells
 from acclimate.numerics.neighbours import nearest, pool_factor, query_factor
-from acclimate.numerics.rows import blocks, column_means, softmax, squared_lengths
+from acclimate.numerics.rows import blocks, column_means, scatter, softmax, squared_lengths
 from acclimate.numerics.self_training import edge_weights
 
 _MANY_ROWS = 2000
@@ -23,6 +23,15 @@ class LinearHead(Head, kind="linear"):
     weights: np.ndarray  # features x classes
     bias: np.ndarray
     sharpness: float = 1.0
+
+    @classmethod
+    def fitted_to(cls, X: np.ndarray, scores: np.ndarray) -> "LinearHead":
+        """By least squares, with a slight ridge."""
+        centre, mean = column_means(X), column_means(scores)
+        products = scatter(X, centre)
+        ridge = (1e-3 * np.trace(products) / len(products) + 1e-12) * np.eye(len(products))
+        weights = np.linalg.solve(products + ridge, (X - centre).T @ (scores - mean))
+        return cls(weights, mean - centre @ weights)
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         return X @ self.weights + self.bias
@@ -182,6 +191,17 @@ class AveragedHead(Head, kind="averaged"):
     def scores(self, X: np.ndarray) -> np.ndarray:
         mean = np.mean([softmax(head.logits(head.scores(X))) for head in self.heads], axis=0)
         return np.log(np.maximum(mean, 1e-300))
+
+
+@dataclass(frozen=True, eq=False)
+class SummedHead(Head, kind="summed"):
+    """A weighted sum of several heads' scores."""
+
+    heads: list[Head]
+    weights: np.ndarray
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        return np.sum([weight * head.scores(X) for head, weight in zip(self.heads, self.weights, strict=True)], axis=0)
 
 
 @dataclass(frozen=True, eq=False)

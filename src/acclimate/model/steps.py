@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from acclimate.model.parts import Step, run_steps
-from acclimate.numerics.rows import gaussian_kernel, nonzero, unit_rows
+from acclimate.numerics.rows import gaussian_kernel, nonzero, squared_lengths, unit_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,17 @@ class LinearMap(Step, kind="linear-map"):
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         return X.astype(self.matrix.dtype, copy=False) @ self.matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Projection(Step, kind="projection"):
+    """Coordinates along orthonormal axes, and in a last column the length of what they leave out."""
+
+    axes: np.ndarray
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        inside = X @ self.axes
+        return np.column_stack([inside, np.sqrt(np.maximum(squared_lengths(X) - squared_lengths(inside), 0))])
 
 
 @dataclass(frozen=True, eq=False)

@@ -113,6 +113,11 @@ def evenly_spaced(rows: np.ndarray, count: int) -> np.ndarray:
     return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]
 
 
+def spread_sample(X: np.ndarray, size: int) -> np.ndarray:
+    """Up to `size` rows, the same whatever order they come in."""
+    return evenly_spaced(content_order(X), size)
+
+
 def domain_contrast(n_source: int, n_target: int) -> np.ndarray:
     """e, such that X'e is the source mean minus the target mean."""
     return np.repeat([1 / n_source, -1 / n_target], [n_source, n_target])

@@ -1,28 +1,28 @@
-"""Which of several sources are worth pooling."""
+"""How much of each of several sources is worth pooling."""
 
 import numpy as np
 
 from acclimate.methods.task import Task
 from acclimate.model.parts import run_steps
 from acclimate.model.steps import Standardise, UnitLength
-from acclimate.numerics.rows import class_means, column_means, nonzero, squared_lengths, unit_rows
+from acclimate.numerics.rows import class_means, column_means, nonzero, row_keys, squared_lengths, unit_rows
 
-_LEAST_SHARE_OF_BEST = 0.3
+_USELESS, _USEFUL = 0.2, 0.4  # a source's worth, as a share of the best one's
 
 
-def useless_sources(task: Task) -> list[int]:
-    """Those whose classes are not told apart by their rows, or are unlike anything in the target.
+def useful_rows(task: Task) -> np.ndarray:
+    """A source is thinned as far as its rows do not tell its classes apart, or are unlike anything in the target.
 
-    A source that alone has some class is kept.
+    A class that no better source has keeps its rows.
     """
-    names = np.unique(task.sources)
+    names, source = np.unique(task.sources, return_inverse=True)
     if len(names) < 2:
-        return []
+        return np.ones(len(source), dtype=bool)
     target = _centred(task.Xt)
     worth = np.array([_worth(task, task.sources == name, target) for name in names])
-    weak = worth < _LEAST_SHARE_OF_BEST * worth.max()
-    covered = task.ys[np.isin(task.sources, names[~weak])]
-    return [int(name) for name in names[weak] if np.isin(task.ys[task.sources == name], covered).all()]
+    shares = np.interp(worth / nonzero(worth.max()), (_USELESS, _USEFUL), (0, 1))
+    kept = row_keys(task.Xs) % 1000 < 1000 * shares[source]
+    return kept | ~np.isin(task.ys, task.ys[shares[source] == 1])
 
 
 def _worth(task: Task, chosen: np.ndarray, target: np.ndarray) -> float:
