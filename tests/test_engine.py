@@ -136,6 +136,17 @@ def test_a_model_can_be_asked_for_another_precision(folders, tmp_path, cli):
     assert "precision is 'half'" in cli("predict", path, images[0], "--precision", "half").err
 
 
+def test_classifying_a_picture_loads_no_library_that_it_does_not_need(folders, tmp_path):
+    """Each of these would add a tenth of a second or more to a command that takes about half of one."""
+    acclimate.adapt(*folders, backbone="dinov2-small").model.save(model := tmp_path / "model.acclimate")
+    code = "import sys, acclimate.cli\ntry: acclimate.cli.main()\nexcept SystemExit as e: print(e.code, *sys.modules)"
+    words = ["predict", model, next(folders[1].rglob("*.png")), "--no-cache", "--device", "cpu"]
+    printed = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=True).stdout
+    status, *loaded = printed.splitlines()[-1].split()
+    assert status == "0" and "onnxruntime" in loaded
+    assert not {*loaded} & {"torch", "sklearn", "scipy.linalg", "scipy.sparse", "onnx", "huggingface_hub", "matplotlib"}
+
+
 class Builder:
     def __init__(self):
         self.calls = 0

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from acclimate.data.domain import Domain, dense, make_domain
 from acclimate.data.matlab import check_matlab_size
@@ -122,7 +122,7 @@ def _read_numpy(path: Path) -> dict[str, Any]:
             return {"X": np.load(file, allow_pickle=False)}
         check_archive_size(path)
         loaded = np.load(file, allow_pickle=False)
-        return {"X": sparse.load_npz(path)} if {"format", "shape", "data"} <= set(loaded) else dict(loaded)
+        return {"X": scipy.sparse.load_npz(path)} if {"format", "shape", "data"} <= set(loaded) else dict(loaded)
 
 
 def _read_matlab(path: Path) -> Iterator[tuple[str, Any]]:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from acclimate.model.parts import Head, Step, run_steps
 from acclimate.numerics.cells import Cells
@@ -113,7 +113,7 @@ class InterpolatingHead(Head, kind="interpolating"):
         if self.known and self.unknown is not None:
             if own.shape[1] < self.pool_probabilities.shape[1]:
                 own = np.insert(own, self.unknown, 0, axis=1)
-            is_known = expit(self.known.scores(X).max(axis=1))
+            is_known = scipy.special.expit(self.known.scores(X).max(axis=1))
             own *= is_known[:, None]
             own[:, self.unknown] += 1 - is_known
         Z = run_steps(self.steps, X).astype(self.pool.dtype)

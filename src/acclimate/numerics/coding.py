@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from acclimate.numerics.conjugate import conjugate_gradients, inner
 from acclimate.numerics.rows import squared_distances
@@ -27,7 +27,7 @@ _DICTIONARY_PASSES = 5
 class Coupling:
     """What ties the rows' codes together: gamma L, and mu with e."""
 
-    laplacian: sparse.csr_array
+    laplacian: "scipy.sparse.csr_array"
     laplacian_norm: float
     mu: float
     e: np.ndarray

@@ -1,7 +1,7 @@
 """Exact nearest neighbours, a block of queries at a time, so that no n x n matrix is held."""
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from acclimate.numerics.devices import DEVICE_CELLS, has_device, library_of, to_device, to_host
 from acclimate.numerics.rows import blocks, squared_lengths
@@ -57,9 +57,9 @@ def same_rows(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     return squared_lengths(A - B) <= 1e-12 * squared_lengths(A)
 
 
-def neighbour_graph(indices: np.ndarray, weights: np.ndarray | None = None) -> sparse.csr_array:
+def neighbour_graph(indices: np.ndarray, weights: np.ndarray | None = None) -> "scipy.sparse.csr_array":
     """The symmetric graph that joins two rows if either is a neighbour of the other."""
     n, k = indices.shape
     values = np.ones(n * k) if weights is None else weights.ravel()
-    graph = sparse.csr_array((values, indices.ravel(), np.arange(n + 1) * k), shape=(n, n))
+    graph = scipy.sparse.csr_array((values, indices.ravel(), np.arange(n + 1) * k), shape=(n, n))
     return graph.maximum(graph.T).tocsr()

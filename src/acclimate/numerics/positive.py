@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import linalg, special
+import scipy
 
 from acclimate.numerics.threads import numpy_threads_only
 
@@ -22,8 +22,8 @@ def square_root(S: np.ndarray, ridge: float, *, inverted: bool, tol: float) -> n
     """
     condition = 2 + float(np.linalg.norm(S)) / ridge
     count = math.ceil(math.log(1 / tol) * (math.log(condition) + 3) / (2 * math.pi**2))
-    period = special.ellipkm1(1 / condition)
-    sn, cn, dn, _ = special.ellipj((np.arange(count) + 0.5) * period / count, 1 - 1 / condition)
+    period = scipy.special.ellipkm1(1 / condition)
+    sn, cn, dn, _ = scipy.special.ellipj((np.arange(count) + 0.5) * period / count, 1 - 1 / condition)
     shifts, weights = ridge * (sn / cn) ** 2, 2 * period * math.sqrt(ridge) / (math.pi * count) * dn / cn**2
     lower = np.zeros_like(S, order="F")
     for shift, weight in zip(shifts.tolist(), weights.tolist(), strict=True):
@@ -37,5 +37,5 @@ def _lower_inverse(S: np.ndarray, ridge: float) -> np.ndarray:
     shifted = S.T.copy(order="F")
     shifted[np.diag_indices_from(shifted)] += ridge
     with numpy_threads_only():
-        factor = linalg.cholesky(shifted, lower=True, overwrite_a=True, check_finite=False)
-        return linalg.get_lapack_funcs("potri", (factor,))(factor, lower=True, overwrite_c=True)[0]
+        factor = scipy.linalg.cholesky(shifted, lower=True, overwrite_a=True, check_finite=False)
+        return scipy.linalg.get_lapack_funcs("potri", (factor,))(factor, lower=True, overwrite_c=True)[0]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import reduce
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from acclimate.numerics.devices import library_of, to_device, to_host
 
@@ -78,7 +78,7 @@ def class_sums(
     """Each class's weighted sum of rows and total weight. Rows labelled -1 are left out."""
     rows = np.flatnonzero(labels >= 0)
     values = np.ones(len(rows)) if weights is None else weights[rows]
-    members = sparse.csr_array((values.astype(X.dtype), (labels[rows], rows)), shape=(n_classes, len(X)))
+    members = scipy.sparse.csr_array((values.astype(X.dtype), (labels[rows], rows)), shape=(n_classes, len(X)))
     return (members @ X).astype(np.float64), np.bincount(labels[rows], values, n_classes)
 
 

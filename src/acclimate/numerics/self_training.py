@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from acclimate.numerics.neighbours import neighbour_graph
 from acclimate.numerics.rows import blocks, class_sums, nonzero
@@ -125,20 +125,20 @@ def edge_weights(squared_distances: np.ndarray) -> np.ndarray:
     return np.maximum(1 - squared_distances / 2, 0) ** 3 + 1e-9
 
 
-def random_walk(indices: np.ndarray, squared_distances: np.ndarray) -> sparse.csr_array:
+def random_walk(indices: np.ndarray, squared_distances: np.ndarray) -> "scipy.sparse.csr_array":
     """The graph of unit rows' neighbours, with each row's weights summing to 1."""
     graph = neighbour_graph(indices, edge_weights(squared_distances))
-    return sparse.diags_array(1 / graph.sum(axis=1)) @ graph
+    return scipy.sparse.diags_array(1 / graph.sum(axis=1)) @ graph
 
 
-def smooth(own: np.ndarray, walk: sparse.csr_array, strength: np.ndarray) -> np.ndarray:
+def smooth(own: np.ndarray, walk: "scipy.sparse.csr_array", strength: np.ndarray) -> np.ndarray:
     """Iterate F = (1 - strength) own + strength walk F, with a strength for each row, until it is within 5%."""
     strength = strength.astype(own.dtype)[:, None]
     kept, mixed, spare = (1 - strength) * own, own.copy(), np.empty_like(own)
     parts = list(blocks(len(own), own.shape[1], _CELLS_A_THREAD))
     pieces = [walk] if len(parts) == 1 else [walk[rows] for rows in parts]
 
-    def step(rows: slice, piece: sparse.csr_array) -> None:
+    def step(rows: slice, piece: "scipy.sparse.csr_array") -> None:
         np.multiply(piece @ mixed, strength[rows], out=spare[rows])
         spare[rows] += kept[rows]
 

@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
@@ -41,4 +40,6 @@ def thread_count() -> int:
 
 @cache
 def _pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
+
     return ThreadpoolController().select(user_api="blas")

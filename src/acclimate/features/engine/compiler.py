@@ -15,7 +15,7 @@ from acclimate.runtime.workers import ahead
 
 Layer = Linear | Int8Linear
 _MIDDLE = np.uint8(128)  # ONNX Runtime's quickest products are of unsigned inputs and signed weights.
-_MOST_READERS = 4  # Each holds a block in float32.
+_MOST_READERS = 2  # Each holds a block in float32.
 _LAST_AXIS = np.array([-1], np.int64)
 
 
