@@ -68,10 +68,10 @@ def alike(count):
     return Clues(np.zeros(count), np.full(count, 0.5), np.ones((count, 1)))
 
 
-def test_an_audit_with_no_clue_gives_wilsons_interval():
-    found = from_audit(HeldOut(np.arange(400), np.arange(400) < 300, alike(400), alike(9)), 10**9)
-    wilson = stats.binomtest(300, 400).proportion_ci(0.9, "wilsoncc")
-    assert (found.low, found.value, found.high) == pytest.approx((wilson.low, 0.75, wilson.high), abs=0.0003)
+def test_an_audit_with_no_clue_is_close_to_wilsons_interval():
+    found = from_audit(HeldOut(np.arange(400), np.arange(400) < 300, alike(400), alike(9)), 10**6)
+    wilson = stats.binomtest(300, 400).proportion_ci(0.9, "wilson")
+    assert (found.low, found.value, found.high) == pytest.approx((wilson.low, 0.75, wilson.high), abs=0.002)
 
 
 @pytest.mark.parametrize(("n_items", "n"), [(80, 50), (300, 50), (300, 20), (1000, 10)])

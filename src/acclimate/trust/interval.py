@@ -6,14 +6,16 @@ luck out of the sample whether or not the forecasts are good, and the interval n
 """
 
 import numpy as np
+from scipy.special import gammaln
 
+from acclimate.numerics.rows import softmax
 from acclimate.trust.holdout import HeldOut
 
-_Z = 1.645  # for 90%
-_STEPS = 5000
+_RISK, _MOST_STEPS, _LARGEST_SAMPLE = 0.1, 600, 4000
 _RISK_DECAY = 4  # Errors crowd among the least sure items, about as exp(-4 x rank).
 _RISK_VARIANCE, _MEAN_VARIANCE, _NOISE = 2.0, 5.0, 0.1  # of the regression's terms, beside 1 for nearness
-_DRIFT = 0.5  # the deviation of a fit's accuracy from its refits', for each share of the labels that differs
+# For each share of the target on which they differ, how much better a fit is than its refits, and give or take how much.
+_GAIN, _DRIFT = 0.2, 0.3
 
 
 def interval(held: HeldOut, n_rest: int) -> tuple[float, float, float]:
@@ -22,18 +24,35 @@ def interval(held: HeldOut, n_rest: int) -> tuple[float, float, float]:
     own, rest = _forecasts(held)
     offsets, misses = own - own.mean(), right - right.mean()
     weight = float(np.clip(offsets @ misses / (offsets @ offsets + _NOISE), 0, 1))
-    value = float(np.clip(right.mean() + weight * (rest.mean() - own.mean()), 0, 1))
-    unexplained = (np.sum((misses - weight * offsets) ** 2) + 0.5) / (misses @ misses + 0.5)
+    value = float(np.clip(right.mean() + weight * (rest.mean() - own.mean()) + _GAIN * held.instability, 0, 1))
 
-    # The interval is every accuracy of the rest that a score test of two proportions cannot tell from the sample's.
-    steps = min(n_rest, _STEPS)
-    accuracies, scale = np.arange(steps + 1) / steps, unexplained * (1 / n + 1 / n_rest)
-    pooled = (n * value + n_rest * accuracies) / (n + n_rest)
+    # The estimate is as good as the plain accuracy of a sample `worth` times as large.
+    unexplained = (np.sum((misses - weight * offsets) ** 2) + 0.5) / (misses @ misses + 0.5)
     unsurveyed = weight**2 * rest.var() * max(1 / len(rest) - 1 / n_rest, 0)
-    deviations = np.sqrt(scale * pooled * (1 - pooled) + unsurveyed + (_DRIFT * held.instability) ** 2)
-    likely = accuracies[np.abs(accuracies - value) <= _Z * deviations + scale / 2]  # with a continuity correction
-    low, high = likely.min(initial=value) - 1e-9, likely.max(initial=value) + 1e-9  # The truth often lies on an end.
-    return value, float(max(low, 0)), float(min(high, 1))
+    share = (n * value + 1) / (n + 2)
+    plain_variance = share * (1 - share) * (1 / n + 1 / n_rest)
+    worth = min(
+        1 / (unexplained + (unsurveyed + (_DRIFT * held.instability) ** 2) / plain_variance), _LARGEST_SAMPLE / n
+    )
+    size, others = max(1, round(worth * n)), max(1, round(worth * n_rest))
+    low, high = blaker_interval(round(value * size), size, others)
+    slack = 1e-9 if others == n_rest else 0.5 / others  # The truth often lies on an end.
+    return value, float(np.clip(low - slack, 0, value)), float(np.clip(high + slack, value, 1))
+
+
+def blaker_interval(n_right: int, size: int, n_others: int) -> tuple[float, float]:
+    """The shares of the other items that may be right, by Blaker's exact two-sided test of a hypergeometric sample."""
+    reach = 2 * np.sqrt(1 / size + 1 / n_others)  # at least four deviations
+    ends = np.clip(n_right / size + np.array([-reach, reach]), 0, 1) * n_others
+    counts = np.unique(np.linspace(*ends, _MOST_STEPS).round())
+    draws = np.arange(size + 1)
+    left = counts[:, None] + n_right - draws  # among the others, had the sample drawn so many
+    log_ways = -(gammaln(draws + 1) + gammaln(size - draws + 1) + gammaln(left + 1) + gammaln(n_others - left + 1))
+    chances = softmax(np.where((left >= 0) & (left <= n_others), log_ways, -np.inf))
+    tails = np.minimum(chances.cumsum(axis=1), chances[:, ::-1].cumsum(axis=1)[:, ::-1])
+    likely = counts[np.sum(chances * (tails <= tails[:, [n_right]] * (1 + 1e-9)), axis=1) > _RISK]
+    unsearched = np.ceil(np.ptp(ends) / (_MOST_STEPS - 1)) - 1
+    return max(likely[0] - unsearched, 0) / n_others, min(likely[-1] + unsearched, n_others) / n_others
 
 
 def _forecasts(held: HeldOut) -> tuple[np.ndarray, np.ndarray]:
