@@ -71,7 +71,7 @@ def mean(runs, by=()):
     return (100 * (means.groupby(list(by)).mean() if by else means.mean())).round(1)
 
 
-def measure_floor(families, method, rng, draws):
+def measure_floor(families, methods, rng, draws):
     """Chooses the floor's weights without each family in turn, and judges them on it."""
     runs = []
     for family, source, target in pairs(families):
@@ -85,14 +85,14 @@ def measure_floor(families, method, rng, draws):
             "few": (source.take(pd.Series(source.labels).groupby(source.labels).cumcount() < 4), target),
             "unrelated": (source, others[rng.integers(len(others))]),
         }
-        for variant, domains in variants.items():
+        for method, (variant, domains) in itertools.product(methods.split(","), variants.items()):
             try:
                 result, right, accepted = adapt(*domains, method)
             except acclimate.CollapseError:
                 continue
             if accepted.any():
-                runs.append((family, variant, right[accepted].mean(), result._run.assessment.testimony))
-    runs = pd.DataFrame(runs, columns=["family", "variant", "truth", "said"])
+                runs.append((family, method, variant, right[accepted].mean(), result._run.assessment.testimony))
+    runs = pd.DataFrame(runs, columns=["family", "method", "variant", "truth", "said"])
     floors, truth = np.array([[floor(said, weights) for said in runs["said"]] for weights in WEIGHTS]), runs["truth"]
     runs["as_shipped"] = [*map(floor, runs["said"])]
     for family in families:
@@ -101,10 +101,11 @@ def measure_floor(families, method, rng, draws):
         best = np.where(safe, floors[:, seen & (truth >= 0.9)].mean(axis=1), -1 - floors.mean(axis=1)).argmax()
         runs.loc[~seen, "left_out"] = floors[best, ~seen]
         print(f"Without {family}: {astuple(WEIGHTS[best])}")
-    for name, own in itertools.product(["as_shipped", "left_out"], [runs, runs[runs["variant"].isin([*variants][:3])]]):
+    usual = runs[runs["variant"].isin(["whole", "partial", "tail"])]
+    for name, (title, own) in itertools.product(["as_shipped", "left_out"], [("all", runs), *usual.groupby("method")]):
         low, given = own[name], own[name] >= 0.8
         print(
-            f"{name}, {len(own)} runs: covered {np.mean(low <= own['truth']):.1%}, "
+            f"{name}, {title}, {len(own)} runs: covered {np.mean(low <= own['truth']):.1%}, "
             f"worst overclaim {(low - own['truth']).max():.1%}, "
             f"median width from 90% up {(1 - low)[own['truth'] >= 0.9].median():.1%}, "
             f"error of {given.sum()} values {(1 - (1 - low) / 3 - own['truth'])[given].abs().mean():.1%}"
@@ -202,7 +203,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="+", choices=parts)
-    parser.add_argument("--method", default="auto")
+    parser.add_argument("--method", default="auto", help="for floor, several with commas between")
     parser.add_argument("--features", action="store_true", help="use the stored features, and so no class names")
     parser.add_argument("--draws", type=int, default=9, help="of random labels, for each task")
     options = parser.parse_args()

@@ -14,7 +14,7 @@ from acclimate.trust.holdout import HeldOut
 _RISK, _MOST_STEPS, _LARGEST_SAMPLE = 0.1, 600, 4000
 _RISK_DECAY = 4  # Errors crowd among the least sure items, about as exp(-4 x rank).
 _RISK_VARIANCE, _MEAN_VARIANCE, _NOISE = 2.0, 5.0, 0.1  # of the regression's terms, beside 1 for nearness
-# For each share of the target on which they differ, how much better a fit is than its refits, and give or take how much.
+# How much better a fit is than its refits, and the deviation of that, for each share of the target that they differ on.
 _GAIN, _DRIFT = 0.2, 0.3
 
 
