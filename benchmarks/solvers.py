@@ -16,9 +16,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import acclimate
-from acclimate.bench.datasets import Datasets
-from acclimate.bench.splits import draw_split
-from acclimate.bench.suite import load_suite, plan
+from acclimate.benchmark.datasets import Datasets
+from acclimate.benchmark.splits import draw_split
+from acclimate.benchmark.suite import load_suite, plan
 from acclimate.numerics.coding import update_dictionary
 from acclimate.numerics.rows import content_order, domain_contrast, gaussian_kernel
 from acclimate.numerics.similarity import learn_similarity
@@ -58,7 +58,7 @@ def report(name, ours, peer, note):
 
 def domains(suite, names):
     chosen, task = load_suite(suite), ">".join(names)
-    job = plan(chosen, ["source-only"], [], [task], 1, None)[0]
+    job = plan(chosen, {"source-only": "source-only"}, [], [task], 1, None)[0]
     pair = Datasets(chosen, [job], DATA, "dinov2-small", False, Runtime()).pair(job)
     return pair.source, pair.target
 

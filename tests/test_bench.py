@@ -9,10 +9,10 @@ import pytest
 from samples import shifted_blobs
 
 import acclimate
-from acclimate.bench import runner
-from acclimate.bench.datasets import LabelledSet
-from acclimate.bench.splits import draw_split
-from acclimate.bench.suite import SUITES, Setting, load_suite, plan
+from acclimate.benchmark import runner
+from acclimate.benchmark.datasets import LabelledSet
+from acclimate.benchmark.splits import draw_split
+from acclimate.benchmark.suite import SUITES, Setting, load_suite, plan
 
 Xs, ys, Xt, yt = shifted_blobs(noise=3)
 
@@ -101,7 +101,7 @@ def test_a_split_follows_its_setting():
 @pytest.mark.parametrize("name", SUITES)
 def test_every_suite_names_real_methods_and_parameters(name):
     suite = load_suite(name)
-    assert {job.row.name for job in plan(suite, [], [], [], 1, None)} > {row.name for row in suite.rows}
+    assert {job.row.name for job in plan(suite, {}, [], [], 1, None)} > {row.name for row in suite.rows}
 
 
 def means(cli, data, tmp_path, name, *options):

@@ -9,8 +9,8 @@ from PIL import Image
 from samples import STROKES, stroke, write_strokes
 from scipy.io import savemat
 
-from acclimate.bench.digits import read_digits
-from acclimate.bench.suite import SUITES
+from acclimate.benchmark.digits import read_digits
+from acclimate.benchmark.suite import SUITES
 
 QUICK = "\n[params.all]\nsteps = 100\nbatch_size = 12\naugment = false\n"
 

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
 import acclimate
-from acclimate.bench.suite import load_suite
+from acclimate.benchmark.suite import load_suite
 from acclimate.methods.classifiers import svm_head
 from acclimate.numerics import fuzzy
 

@@ -12,7 +12,7 @@ import typer
 from samples import shifted_blobs, write_strokes
 
 import acclimate
-from acclimate.bench.suite import SUITES
+from acclimate.benchmark.suite import SUITES
 from acclimate.cli import app
 from acclimate.features.table import BACKBONES, BackboneEntry
 from acclimate.methods.table import METHODS, MethodEntry
@@ -20,6 +20,7 @@ from acclimate.methods.table import METHODS, MethodEntry
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TUTORIAL = ROOT / "docs/tutorial.md"
+RUN_WHOLE = TUTORIAL, ROOT / "docs/guides/own-method.md"
 
 
 def python_blocks(name):
@@ -64,7 +65,7 @@ def examples(page):
     return [shlex.split(line, comments=True) for line in re.findall(r"\bacclimate (.*)", "".join(blocks))]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if examples(p) and p != TUTORIAL], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p) and p not in RUN_WHOLE], ids=lambda page: page.name)
 def test_the_command_examples_run(page, cli, tmp_path, monkeypatch):
     """As written, but on small pictures and quick backbones."""
     monkeypatch.chdir(tmp_path)

@@ -35,7 +35,7 @@ def test_adapt_predict_evaluate(cli, folders, tmp_path):
     assert (
         (out / "predictions.csv")
         .read_text()
-        .startswith("id,label,confidence,note,second,second_confidence,review,novel\nblue/blue0.png,blue,")
+        .startswith("id,label,confidence,note,second,second_confidence,review,novel,given\nblue/blue0.png,blue,")
     )
     summary = json.loads((out / "summary.json").read_text())
     expected = {

@@ -11,11 +11,14 @@ from acclimate.version import __version__
 
 _HOMES = {
     "api.adaptation": ["adapt"],
+    "api.comparison": ["Comparison", "compare"],
     "api.embedding": ["Embeddings", "embed"],
     "api.evaluation": ["evaluate"],
     "api.matching": ["Matches", "match"],
     "api.model": ["Model", "load"],
     "api.result": ["Result"],
+    "benchmark.bench": ["bench"],
+    "benchmark.tables": ["Benchmark"],
     "data.synthetic": ["make_shifted_blobs"],
     "errors": ["CollapseError", "InputError"],
     "features.module": ["TorchBackbone"],
@@ -28,11 +31,14 @@ __all__ = sorted(_HOME_OF)
 
 if TYPE_CHECKING:  # Only for editors and type checkers.
     from acclimate.api.adaptation import adapt
+    from acclimate.api.comparison import Comparison, compare
     from acclimate.api.embedding import Embeddings, embed
     from acclimate.api.evaluation import evaluate
     from acclimate.api.matching import Matches, match
     from acclimate.api.model import Model, load
     from acclimate.api.result import Result
+    from acclimate.benchmark.bench import bench
+    from acclimate.benchmark.tables import Benchmark
     from acclimate.data.synthetic import make_shifted_blobs
     from acclimate.errors import CollapseError, InputError
     from acclimate.features.module import TorchBackbone

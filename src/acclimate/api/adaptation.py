@@ -8,21 +8,20 @@ from numbers import Real
 from pathlib import Path
 from typing import get_args
 
-from sklearn.base import clone
-
 from acclimate.api.assessing import assess_fit
 from acclimate.api.featurising import embed_inputs
 from acclimate.api.fitting import fit_model
 from acclimate.api.options import Options, called_with
-from acclimate.api.reading import read_inputs
+from acclimate.api.reading import Inputs, read_inputs
 from acclimate.api.result import Result, check_output_folder
 from acclimate.errors import InputError, check_choice
 from acclimate.methods.base import Method
-from acclimate.methods.making import make_method, set_known_params
+from acclimate.methods.making import as_method, set_known_params
 from acclimate.methods.parameters import (
     SEED,
     UnknownMode,
 )
+from acclimate.methods.table import METHODS
 from acclimate.report.summary import summarise
 from acclimate.runtime.extras import require
 from acclimate.runtime.settings import Runtime
@@ -42,7 +41,10 @@ def adapt(options: Options) -> Result:
     out
         A folder to save the results in, as `Result.save` does.
     method
-        A name from `acclimate methods`, or an estimator.
+        A name from `acclimate methods`, or an estimator. One that is not ours needs skada's convention, and its model
+        cannot be saved.
+    preset
+        "paper" runs tclr, lmllc, fda, mmf or two-stream with the settings of its paper.
     params
         Values for the method's parameters.
     backbone
@@ -97,6 +99,7 @@ def adapt(options: Options) -> Result:
     estimator = _estimator(options)
     with _own_runtime(options) as runtime, _warnings_as_notes() as notes:
         inputs = read_inputs(options, estimator, runtime)
+        _apply_preset_for_images(estimator, inputs, options)
         embedded = embed_inputs(inputs, options, estimator, runtime)
         embedded_at = time.perf_counter()
         fitted = fit_model(embedded.task, estimator, embedded.backbone, embedded.provenance, runtime)
@@ -116,7 +119,7 @@ def _check_target_accuracy(accuracy: object) -> None:
 
 def _estimator(options: Options) -> Method:
     check_choice("unknown", options.unknown, get_args(UnknownMode))
-    estimator = clone(options.method) if isinstance(options.method, Method) else make_method(options.method)
+    estimator = as_method(options.method, options.preset)
     if "network" in estimator.takes:
         require("torch", f"The method {estimator.name}")  # Said now, rather than after the images are embedded.
     if options.seed is not None:
@@ -130,6 +133,15 @@ def _estimator(options: Options) -> Method:
             "Use --method auto or fda, or leave out --unknown yes."
         )
     return set_known_params(estimator, options.params or {})
+
+
+def _apply_preset_for_images(estimator: Method, inputs: Inputs, options: Options) -> None:
+    wanted = METHODS[estimator.name].paper_on_images if options.preset else {}
+    params = {key: value for key, value in wanted.items() if key not in (options.params or {})}
+    if all(domain.images for domain in [*inputs.sources, inputs.target]):
+        estimator.set_params(**params)
+    elif params:
+        warnings.warn(f"The paper's {', '.join(params)} need the images, so they keep our default.", stacklevel=2)
 
 
 def _own_runtime(options: Options) -> AbstractContextManager[Runtime]:

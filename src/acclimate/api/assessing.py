@@ -127,6 +127,6 @@ def _with_labels(table: pd.DataFrame, items: np.ndarray, given: np.ndarray, stor
     if (foreign := (given != "") & ~np.isin(given, stored.class_names)).any():
         table = table.astype({"label": object, "second": object})
         table.loc[items[foreign], "label"] = given[foreign].tolist()
-        columns = ["confidence", "second", "second_confidence", "review", "novel"]
-        table.loc[items[foreign], columns] = [1.0, "", np.nan, False, False]
+        columns = ["confidence", "second", "second_confidence", "review", "novel", "given"]
+        table.loc[items[foreign], columns] = [1.0, "", np.nan, False, False, True]
     return table

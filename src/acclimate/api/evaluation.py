@@ -12,7 +12,7 @@ from acclimate.data import tables
 from acclimate.data.columns import ID_COLUMNS, find_column, image_columns
 from acclimate.data.domain import UNKNOWN, Domain, as_labels, merge_spellings, spelled_as
 from acclimate.data.ids import by_id
-from acclimate.data.read import PLAINLY, Reading, read_domain, true_labels
+from acclimate.data.read import Reading, read_domain, true_labels
 from acclimate.errors import InputError, explained, some
 from acclimate.model.file import read_model
 from acclimate.scores.metrics import score_labels
@@ -28,7 +28,7 @@ def evaluate(
     ----------
     predictions
         A table with `id` and `label` (a file or a DataFrame), a mapping or Series from id to label, or a list of
-        labels.
+        labels. Items that the table's column `given` marks as labelled by you are not scored.
     truth
         The same; or class folders, or a feature file. A list is in the order of the predictions.
     model
@@ -48,14 +48,14 @@ def evaluate(
     >>> acclimate.evaluate({"a.jpg": "cat", "b.jpg": "cat"}, {"b.jpg": "dog", "a.jpg": "cat"})["accuracy"]
     0.5
     """
-    table = _read_labels(predictions, "predictions")
+    table, given = _read_predictions(predictions)
     ids, predicted = table.ids, table.labels
     guessed = set(predicted) - {"", UNKNOWN}
     classes = _model_classes(model, predictions, guessed)
     if model is not None and classes and UNKNOWN in classes and "-1" not in classes:  # as `Model.predict` rejects
         predicted = [UNKNOWN if label == "-1" else label for label in predicted]
 
-    domain = _read_labels(truth, "truth", ids, Reading.of(encoding=encoding))
+    domain = _read_truth(truth, ids, Reading.of(encoding=encoding))
     known = classes or guessed
     actual = true_labels(domain, known) if known else domain.labels
     if not any(actual):
@@ -66,6 +66,10 @@ def evaluate(
     if domain.ids != ids:
         actual = by_id(list(zip(domain.ids, actual, strict=True)), ids, domain.name, table.name, strangers)
     rows = [row for row in range(len(ids)) if actual[row] and predicted[row]]
+    n_left, n_given = len(ids) - len(rows), sum(ids[row] in given for row in rows)
+    if rows and n_given == len(rows):
+        raise InputError(f"Every item with a true label in {domain.name} was labelled by you, so none can be scored.")
+    rows = [row for row in rows if ids[row] not in given]
     if not rows:
         raise InputError(
             f"{table.name} and {domain.name} share no labelled id; they start with {ids[:1]} and {domain.ids[:1]}. "
@@ -73,7 +77,9 @@ def evaluate(
         )
 
     notes = list(domain.notes)
-    if n_left := len(ids) - len(rows):
+    if n_given:
+        notes.append(f"{n_given} of the predictions are not scored: you gave their labels.")
+    if n_left:
         notes.append(f"{n_left} of the predictions are not scored: they lack a label or a true label.")
     if strangers:
         notes.append(f"{len(strangers)} of the items in {domain.name} have no prediction: {some(strangers)}.")
@@ -95,26 +101,42 @@ def _model_classes(model: Any, predictions: Any, guessed: set[str]) -> set[str] 
     return None
 
 
-def _read_labels(given: Any, name: str, ids: list[str] | None = None, reading: Reading = PLAINLY) -> Domain:
-    """Labels that come with no ids are in the order of `ids`."""
-    if isinstance(given, str | os.PathLike):
-        path = Path(given)
-        if ids and (os.path.isdir(path) or tables.without_pick(path)[0].suffix.lower() not in tables.TABLE_SUFFIXES):  # noqa: PTH112
+def _read_predictions(predictions: Any) -> tuple[Domain, set[str]]:
+    """Also the ids of the items whose labels the user gave."""
+    table, name = _as_table(predictions, "predictions")
+    column = find_column(table, ("given",))
+    own = table[table[column].astype(str).str.strip().str.lower() == "true"] if column else table[:0]
+    return _as_domain(table, name), set(_as_domain(own, name).ids if len(own) else [])
+
+
+def _read_truth(truth: Any, ids: list[str], reading: Reading) -> Domain:
+    if isinstance(truth, str | os.PathLike):
+        path = Path(truth)
+        if os.path.isdir(path) or tables.without_pick(path)[0].suffix.lower() not in tables.TABLE_SUFFIXES:  # noqa: PTH112
             return read_domain(path, reading=reading)
-        with explained(f"read {path}"):
-            table, name = tables.read_table(path, reading.encoding), str(path)
-    elif isinstance(given, pd.DataFrame):
-        table = tables.with_plain_header(given, name)
-    elif isinstance(given, Mapping | pd.Series):
-        table = pd.DataFrame(given.items(), columns=["id", "label"], dtype=object)
-    elif ids and len(given) != len(ids):
-        raise InputError(f"There are {len(ids)} predictions but {len(given)} true labels. Give one for each.")
-    else:
-        table = pd.DataFrame({"id": ids or range(len(given)), "label": as_labels(given)})
-    if ids and not (find_column(table, ID_COLUMNS) or image_columns(table)):
+    table, name = _as_table(truth, "truth", ids, reading.encoding)
+    if not (find_column(table, ID_COLUMNS) or image_columns(table)):
         table = table.assign(id=range(len(table)))
-    pairs = tables.label_pairs(table, name)
-    domain = Domain(name, [item for item, _ in pairs], [label for _, label in pairs])
-    if ids:
-        merge_spellings(domain)
+    merge_spellings(domain := _as_domain(table, name))
     return domain
+
+
+def _as_table(
+    given: Any, name: str, ids: list[str] | None = None, encoding: str | None = None
+) -> tuple[pd.DataFrame, str]:
+    """With its name for messages. Labels that come with no ids are in the order of `ids`."""
+    if isinstance(given, str | os.PathLike):
+        with explained(f"read {Path(given)}"):
+            return tables.read_table(Path(given), encoding), str(Path(given))
+    if isinstance(given, pd.DataFrame):
+        return tables.with_plain_header(given, name), name
+    if isinstance(given, Mapping | pd.Series):
+        return pd.DataFrame(given.items(), columns=["id", "label"], dtype=object), name
+    if ids and len(given) != len(ids):
+        raise InputError(f"There are {len(ids)} predictions but {len(given)} true labels. Give one for each.")
+    return pd.DataFrame({"id": ids or range(len(given)), "label": as_labels(given)}), name
+
+
+def _as_domain(table: pd.DataFrame, name: str) -> Domain:
+    pairs = tables.label_pairs(table, name)
+    return Domain(name, [item for item, _ in pairs], [label for _, label in pairs])

@@ -159,6 +159,7 @@ class Model:
                 "second_confidence": column(np.where(has_second, confidence[1], np.nan), np.nan),
                 "review": column(beliefs.review, True),
                 "novel": column(beliefs.novel, False),
+                "given": column(beliefs.given, False),
             }
         )
 

@@ -23,6 +23,7 @@ class Options:
     _: KW_ONLY
     out: str | os.PathLike[str] | None = None
     method: Any = "auto"
+    preset: str | None = None
     params: dict[str, Any] | None = None
     backbone: Any = None
     finetune: bool = False

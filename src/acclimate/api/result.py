@@ -14,6 +14,7 @@ from acclimate.api.model import Model
 from acclimate.api.options import Options
 from acclimate.api.rerun import rerun_command
 from acclimate.data.columns import HASH_COLUMN
+from acclimate.data.domain import UNKNOWN
 from acclimate.data.given import label_files
 from acclimate.data.tables import as_csv
 from acclimate.errors import InputError
@@ -71,6 +72,13 @@ class Result:
     def to_label(self) -> pd.DataFrame:
         """The rows of to-label.csv: the unlabelled items, the one whose label would teach the most first."""
         return self._to_fill_in(self._run.assessment.to_label)
+
+    @property
+    def correct(self) -> pd.Series:
+        """Whether each scored item is right, by its id. It is empty unless the target came with labels."""
+        run, scored = self._run, self._run.truth != ""
+        truth = np.where(np.isin(run.truth, run.model.class_names), run.truth, UNKNOWN)
+        return pd.Series((truth == run.predicted)[scored], run.target.of_kept(run.target.domain.ids)[scored])
 
     def _to_fill_in(self, rows: np.ndarray) -> pd.DataFrame:
         target = self._run.target

@@ -4,47 +4,54 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from acclimate.cli import values
-from acclimate.cli.arguments import Backbone, Bands, Device, Encoding, NoCache, Precision, Ray
+from acclimate.api import values
+from acclimate.cli.arguments import (
+    Audit,
+    Backbone,
+    Bands,
+    Device,
+    Encoding,
+    Labels,
+    MoreSources,
+    NoCache,
+    Precision,
+    Preset,
+    Ray,
+    Seed,
+    Source,
+    Target,
+    Unknown,
+)
 from acclimate.cli.printing import printable
 from acclimate.report.findings import findings
 
 
 def adapt(
-    source: Annotated[
-        Path,
-        Argument(metavar="SOURCE", help="Class folders, a table of path,label, features, or (shot) a model."),
-    ],
-    target: Annotated[Path, Argument(metavar="TARGET", help="The same; any labels in it only score the result.")],
+    source: Source,
+    target: Target,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the results.")],
-    more_sources: Annotated[
-        list[Path] | None, Option("--source", metavar="PATH", help="Another source; repeatable.")
-    ] = None,
+    more_sources: MoreSources = None,
     method: Annotated[str, Option(metavar="NAME", help="A name from `acclimate methods`.")] = "auto",
+    preset: Preset = None,
     param: Annotated[
         list[str] | None, Option(metavar="KEY=VALUE", help="A parameter of the method; repeatable.")
     ] = None,
     backbone: Backbone = None,
     finetune: Annotated[bool, Option("--finetune", help="Train the backbone too; needs a deep method.")] = False,
-    labels: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="A table of id,label for a few target items; repeatable.")
-    ] = None,
-    audit: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="audit.csv with its first rows filled in, which measures the result; repeatable."),
-    ] = None,
+    labels: Labels = None,
+    audit: Audit = None,
     target_accuracy: Annotated[
         float | None,
         Option(metavar="0.95", help="How often the items not marked for review must be right; needs --audit."),
     ] = None,
-    unknown: Annotated[str, Option(metavar="auto|yes|no", help="Reject classes that the source lacks.")] = "auto",
+    unknown: Unknown = "auto",
     bands: Bands = None,
     encoding: Encoding = None,
     device: Device = "auto",
     precision: Precision = "auto",
-    seed: Annotated[int, Option(metavar="N", help="Fixes every random choice.")] = 0,
+    seed: Seed = 0,
     no_report: Annotated[bool, Option("--no-report", help="Do not write report.html.")] = False,
     no_cache: NoCache = False,
     ray: Ray = None,
@@ -58,6 +65,7 @@ def adapt(
         target,
         out=out,
         method=method,
+        preset=preset,
         params=values.parse_params(param or []),
         backbone=backbone,
         finetune=finetune,

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -17,3 +18,25 @@ _BACKBONE_HELP = "A name from `acclimate backbones`, a Hugging Face id or a loca
 Backbone = Annotated[str | None, Option(metavar="NAME", help=_BACKBONE_HELP)]
 Bands = Annotated[str | None, Option(metavar="4,3,2", help="Which bands of each picture to use, counted from 1.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Of text tables that are not UTF-8, such as cp1252.")]
+Preset = Annotated[str | None, Option(metavar="paper", help="Run one of the five papers' methods as its paper did.")]
+Source = Annotated[
+    Path, Argument(metavar="SOURCE", help="Class folders, a table of path,label, features, or (shot) a model.")
+]
+Target = Annotated[Path, Argument(metavar="TARGET", help="The same; any labels in it only score the result.")]
+MoreSources = Annotated[list[Path] | None, Option("--source", metavar="PATH", help="Another source; repeatable.")]
+Labels = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="A table of id,label for a few target items; repeatable.")
+]
+Audit = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="audit.csv with its first rows filled in, which measures the result; repeatable."),
+]
+Unknown = Annotated[str, Option(metavar="auto|yes|no", help="Reject classes that the source lacks.")]
+Seed = Annotated[int, Option(metavar="N", help="Fixes every random choice.")]
+
+
+def importable(methods: str) -> str:
+    """A `module:Class` may lie in the current folder, though it never hides an installed module."""
+    if ":" in methods:
+        sys.path.append(str(Path.cwd()))
+    return methods

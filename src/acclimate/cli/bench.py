@@ -1,14 +1,12 @@
 """`acclimate bench`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from acclimate.cli import values
-from acclimate.cli.arguments import Backbone, Device, Ray
-from acclimate.cli.printing import show_table
+from acclimate.cli.arguments import Backbone, Device, Preset, Ray, importable
+from acclimate.cli.printing import say, show_table
 
 
 def bench(
@@ -16,7 +14,9 @@ def bench(
         str, Argument(metavar="SUITE", help="A suite's name, or a .toml file. Leave out to list them.")
     ] = "",
     data: Annotated[Path | None, Option(metavar="DIR", help="The data; downloaded if absent and public.")] = None,
-    methods: Annotated[str, Option(metavar="A,B", help="Only these rows, or any other methods.")] = "",
+    methods: Annotated[str, Option(metavar="A,B", help="The suite's rows, other methods, or module:Class.")] = "",
+    preset: Preset = None,
+    against: Annotated[str, Option(metavar="ROW", help="The row that the others are tested against.")] = "source-only",
     out: Annotated[Path | None, Option(metavar="DIR", help="[default: bench-results/SUITE]")] = None,
     sweep: Annotated[str, Option(metavar="PARAM=a,b,c", help="Run each value, and plot the scores.")] = "",
     settings: Annotated[str, Option(metavar="A,B", help="Only these of the suite's settings.")] = "",
@@ -28,22 +28,28 @@ def bench(
     ray: Ray = None,
 ) -> None:
     """Run a published protocol. Run it again to resume."""
-    from acclimate.bench import runner, tables
-    from acclimate.bench.datasets import Datasets
-    from acclimate.bench.suite import SUITES, load_suite, plan
-    from acclimate.runtime.settings import Runtime
+    from acclimate.benchmark import bench as running
+    from acclimate.benchmark.suite import SUITES, load_suite
 
     if not suite:
         show_table(["Suite", "What it runs"], ([name, load_suite(name).title] for name in SUITES))
         return
-    chosen = load_suite(suite)
-    swept = values.parse_sweep(text) if (text := sweep or chosen.sweep) else None
-    jobs = plan(chosen, values.split_list(methods), values.split_list(settings), values.split_list(tasks), seeds, swept)
-    out = out or Path("bench-results", chosen.name)
-    runtime = Runtime(device, progress=True, ray=ray)
-    datasets = Datasets(chosen, jobs, data, backbone, from_images, runtime)
-    for name in datasets.absent:
-        print(f"{data} holds no {chosen.domains[name].path}, so the tasks of {name} are left out.", file=sys.stderr)
-    runs = runner.run_jobs(chosen, datasets, out, runtime)
-    print(tables.write_results(chosen, runs, out, swept[0] if swept else None))
-    print(f"Wrote the tables to {out}", file=sys.stderr)
+    found = running.bench(
+        suite,
+        data=data,
+        methods=importable(methods),
+        preset=preset,
+        against=against,
+        out=out,
+        sweep=sweep,
+        settings=settings,
+        tasks=tasks,
+        seeds=seeds,
+        backbone=backbone,
+        from_images=from_images,
+        device=device,
+        progress=True,
+        ray=ray,
+    )
+    print(found.markdown)
+    say(f"Wrote the tables to {found.folder}")

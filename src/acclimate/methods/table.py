@@ -20,7 +20,9 @@ class MethodEntry:
     reference: str = ""
     labels: LabelUse = "optional"  # whether target labels can, or must, be given
     takes: Collection[Takes] = ()
-    preset: dict[str, Any] = field(default_factory=dict)
+    fixed: dict[str, Any] = field(default_factory=dict)  # the parameters that tell it from its class's other rows
+    paper: dict[str, Any] | None = None  # those in which its paper differs from our defaults
+    paper_on_images: dict[str, Any] = field(default_factory=dict)  # more of them, which features cannot serve
 
     @property
     def class_name(self) -> str:
@@ -38,9 +40,9 @@ _deep = partial(MethodEntry, "deep", takes={"network"})
 
 
 def _baseline(use: str, rows: str, classifier: str, preprocess: str = "unit", family: str = "few-shot") -> MethodEntry:
-    preset = {"train_on": rows, "classifier": classifier, "preprocess": preprocess}
+    fixed = {"train_on": rows, "classifier": classifier, "preprocess": preprocess}
     labels: LabelUse = "no" if rows == "source" else "required"
-    return MethodEntry(family, "baselines:Baseline", use, "n^2", labels=labels, preset=preset)
+    return MethodEntry(family, "baselines:Baseline", use, "n^2", labels=labels, fixed=fixed)
 
 
 METHODS = {
@@ -49,12 +51,19 @@ METHODS = {
     ),
     "source-only": _auto("source_only:SourceOnly", "No adaptation: the baseline to beat", "n d C", labels="no"),
     "tclr": _collaborative(
-        "collaborative:TCLR", "Histogram features; target classes form tight groups", "n^2", "Tang et al., 2017"
+        "collaborative:TCLR",
+        "Histogram features; target classes form tight groups",
+        "n^2",
+        "Tang et al., 2017",
+        paper={},
+        paper_on_images={"neighbors": "pixels"},
     ),
     "tcnnr": _collaborative("collaborative:TCNNR", "TCLR with one neighbour", "n^2", "Tang et al., 2016"),
     "cnrc": _collaborative("collaborative:CNRC", "TCLR with no neighbours", "n^2", "Waqas et al., 2013"),
     "cr": _collaborative("collaborative:CR", "Plain collaborative coding", "n^2", "Zhang et al., 2011"),
-    "lmllc": _dictionary("dictionary:LMLLC", "Local codes with a graph and matched means", "n^2", "Meng et al."),
+    "lmllc": _dictionary(
+        "dictionary:LMLLC", "Local codes with a graph and matched means", "n^2", "Meng et al.", paper={}
+    ),
     "lapllc": _dictionary("dictionary:LapLLC", "LMLLC without matched means", "n^2", "Min et al., 2016"),
     "llc": _dictionary("dictionary:LLC", "Local codes alone", "n^2", "Wang et al., 2010"),
     "tsc": _dictionary(
@@ -81,9 +90,20 @@ METHODS = {
     "tsl": _subspace("subspace.projections:TSL", "PCA moved to match densities", "n^2", "Si et al., 2010"),
     "1nn": _baseline("The papers' baseline: nearest source row, after scaling", "source", "1nn", "auto", "subspace"),
     "fda": _fuzzy(
-        "fuzzy:FDA", "The target has classes that the source lacks", "n d C", "Liu and Wang", takes={"unknown"}
+        "fuzzy:FDA",
+        "The target has classes that the source lacks",
+        "n d C",
+        "Liu and Wang",
+        takes={"unknown"},
+        paper={"prior": "zero", "beta": float("inf")},
     ),
-    "mmf": _few_shot("fewshot.similarity:MMF", "A few labels a class; widths may differ", "n^2", "Shu et al., 2016"),
+    "mmf": _few_shot(
+        "fewshot.similarity:MMF",
+        "A few labels a class; widths may differ",
+        "n^2",
+        "Shu et al., 2016",
+        paper={"preprocess": "unit", "shared": False},
+    ),
     "arct": _few_shot(
         "fewshot.similarity:ARCT", "A few labels a class; widths may differ", "n d", "Kulis et al., 2011"
     ),
@@ -102,6 +122,7 @@ METHODS = {
         "An encoder for each domain, aligned in features and geometry",
         "n^2",
         "Han, Ma and Zhang",
+        paper={"kernel": "plain"},
     ),
     "dan": _deep("deep.estimators:DAN", "Matches kernel means of the features", "d C", "Long et al., 2015"),
     "wmmd": _deep("deep.estimators:WMMD", "DAN for a target with other class shares", "d C", "Yan et al., 2017"),
@@ -132,6 +153,6 @@ METHODS = {
 
 
 def registered_name(class_name: str, params: dict[str, Any]) -> str | None:
-    """Of the class's rows whose preset these parameters have, the one that fixes most."""
-    names = [n for n, row in METHODS.items() if row.class_name == class_name and row.preset.items() <= params.items()]
-    return max(names, key=lambda name: len(METHODS[name].preset), default=None)
+    """Of the class's rows whose fixed values these parameters have, the one that fixes most."""
+    names = [n for n, row in METHODS.items() if row.class_name == class_name and row.fixed.items() <= params.items()]
+    return max(names, key=lambda name: len(METHODS[name].fixed), default=None)

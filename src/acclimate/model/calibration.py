@@ -43,6 +43,7 @@ class Beliefs:
     probabilities: np.ndarray  # rows x classes, if the item is of one of them
     familiarity: np.ndarray  # the chance that it is: 1 unless it is novel
     review: np.ndarray
+    given: np.ndarray  # whether the label is the user's own
 
     @property
     def novel(self) -> np.ndarray:
@@ -66,9 +67,8 @@ class Calibration(Part, kind="calibration"):
         familiarity = np.where(strangeness > 1, 0.5 / np.clip(strangeness, 1, 4) ** 4, 1)
         probabilities = tempered(logits, sharpness, np.where(labelled, 1, self.trust * familiarity)[:, None])
         least_lead = doubtful_lead(sharpness) if self.least_lead is None else self.least_lead
-        return Beliefs(
-            probabilities, familiarity, ~labelled & (rejected | (familiarity < 1) | (leads(logits) < least_lead))
-        )
+        doubtful = rejected | (familiarity < 1) | (leads(logits) < least_lead)
+        return Beliefs(probabilities, familiarity, doubtful & ~labelled, labelled)
 
 
 def tempered(logits: np.ndarray, sharpness: float, trust: np.ndarray | float) -> np.ndarray:

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from acclimate.data.domain import UNKNOWN
 from acclimate.data.given import picture_hash
+from acclimate.data.read import true_labels
 from acclimate.features.extraction import Features
 from acclimate.methods.task import Task
 from acclimate.model.file import StoredModel
@@ -42,6 +44,13 @@ class Run:
     @cached_property
     def confidence(self) -> np.ndarray:
         return self.predictions["confidence"].to_numpy()[self.target.kept]
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """The target's own labels, which only score. An item whose label the user gave has "", like one with none."""
+        names = set(self.model.class_names.tolist()) - {UNKNOWN}
+        given = self.predictions["given"].to_numpy()[self.target.kept] | (self.target.of_kept(self.given) != "")
+        return np.where(given, "", self.target.of_kept(true_labels(self.target.domain, names)))
 
     @cached_property
     def hashes(self) -> np.ndarray:

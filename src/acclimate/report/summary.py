@@ -58,14 +58,13 @@ def summarise(run: Run, notes: list[str]) -> dict[str, Any]:
     }
 
     names = {str(label) for label in classes}
-    truth = target.of_kept(true_labels(target.domain, names))
-    scored = unlabelled & (truth != "")
+    truth, scored = run.truth, run.truth != ""
     if scored.any():
         summary |= score_labels(truth[scored].tolist(), predicted[scored].tolist(), names)
         if run.unadapted is not None:
             baseline = run.unadapted[scored]
             summary["baseline_accuracy"] = score_labels(truth[scored].tolist(), baseline.tolist(), names)["accuracy"]
-    elif any(target.domain.labels) and not any(truth):
+    elif any(target.domain.labels) and not any(true_labels(target.domain, names)):
         kind = "subfolders" if target.domain.is_folder else "labels"
         notes.append(f"The target's {kind} name no class of the source, so the result is not scored.")
 

@@ -20,7 +20,7 @@ BENCH_LOG = "runs.jsonl"
 
 _ENDS = 4096  # bytes read from each end of a file
 _MARKS = {
-    "predictions": rb"id,label,confidence,note,second,second_confidence(,review,novel)?\n",
+    "predictions": rb"id,label,confidence,note,second,second_confidence(,review,novel,given)?\n",
     "matches": rb"query,rank,gallery,similarity,label,correct,note\n",
     "summary": rb'\{\n  "acclimate_version"',
     "report": rb"\s*<!doctype html>.{0,400}<title>acclimate: ",

@@ -5,11 +5,12 @@ import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from acclimate.bench.digits import read_digits
-from acclimate.bench.suite import DomainFile, Job, Suite, domains_of
+from acclimate.benchmark.digits import read_digits
+from acclimate.benchmark.suite import DomainFile, Job, Suite, domains_of
 from acclimate.data.domain import UNKNOWN, Domain
 from acclimate.data.images import ImageItem
 from acclimate.data.read import read_domain
@@ -81,6 +82,11 @@ class Datasets:
         self.jobs = [job for job in jobs if not set(job.domains) & set(self.absent)]
         if not self.jobs:
             self._find(suite.domains[self.absent[0]], 1)
+
+    @property
+    def choices(self) -> list[Any]:
+        """Those of the user, which change what every run is given."""
+        return [self._backbone, self._from_images]
 
     def pair(self, job: Job) -> Pair:
         group = self._group(job)

@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from acclimate.bench.markdown import markdown_table, percent
-from acclimate.bench.suite import BASELINE, Suite
+from acclimate.benchmark.suite import BASELINE, Suite
+from acclimate.benchmark.typesetting import Page, Table, percent
 
 _ROWS_TO_JUDGE = 100
 
 
-def grids(suite: Suite, runs: pd.DataFrame) -> list[str]:
-    parts = []
+def grids(suite: Suite, runs: pd.DataFrame) -> Page:
+    parts: Page = []
     scopes = runs["setting"].str.partition("/")
     runs = runs.assign(name=scopes[0], group=scopes[2])
     for name, own in runs.groupby("name", sort=False):
@@ -22,7 +22,7 @@ def grids(suite: Suite, runs: pd.DataFrame) -> list[str]:
         lines |= _about_the_first_method(own, metric)
         cells = [[title, *(line.get(group, "") for group in groups)] for title, line in lines.items()]
         heading = "HOS in %" if metric == "hos" else "Accuracy in %"
-        parts += [f"## {setting.title or name}", markdown_table([[heading, *groups], *cells])]
+        parts += [f"## {setting.title or name}", Table([[heading, *groups], *cells])]
     if "low" in runs:
         parts += ["## The accuracy estimate and the confidence", *_trust(runs.dropna(subset="low"))]
     return parts
@@ -32,15 +32,15 @@ def _with_mean(by_group: pd.Series) -> pd.Series:
     return pd.concat([by_group, pd.Series({"Mean": by_group.mean(skipna=False)})]).map(percent)
 
 
-def by_swept_value(runs: pd.DataFrame, parameter: str) -> str:
+def by_swept_value(runs: pd.DataFrame, parameter: str) -> Table:
     """Each group counts once in the mean."""
     runs = runs[runs["swept"] != ""].assign(group=lambda own: own["setting"].str.partition("/")[2])
     means = runs.pivot_table("accuracy", ["swept", "method"], "group", sort=False)
     lines = [[*key, *map(percent, [*row, row.mean()])] for key, row in means.iterrows()]
-    return markdown_table([[parameter, "Accuracy in %", *means, "Mean"], *lines])
+    return Table([[parameter, "Accuracy in %", *means, "Mean"], *lines])
 
 
-def _trust(runs: pd.DataFrame) -> list[str]:
+def _trust(runs: pd.DataFrame) -> Page:
     def line(name: str, own: pd.DataFrame) -> list[str]:
         truth = own["accepted_accuracy"]
         figures = (
@@ -55,7 +55,7 @@ def _trust(runs: pd.DataFrame) -> list[str]:
     blind = runs[~runs["with_labels"].astype(bool)]
     sets = [*blind.groupby("group", sort=False), ("All", blind), *runs.drop(blind.index).groupby("name", sort=False)]
     heading = ["", "Runs", "Covered, %", "Worst overclaim", "Median width from 90% up", "Given, %", "Mean error", "ECE"]
-    return [markdown_table([heading, *(line(str(name), own) for name, own in sets if len(own))])]
+    return [Table([heading, *(line(str(name), own) for name, own in sets if len(own))])]
 
 
 def _about_the_first_method(runs: pd.DataFrame, metric: str) -> dict[str, pd.Series]:

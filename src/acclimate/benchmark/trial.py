@@ -13,13 +13,12 @@ from acclimate.api.assessing import case_of
 from acclimate.api.fitting import Fitted, fit_model
 from acclimate.api.model import Model
 from acclimate.api.tasks import gather_resources, make_task, network_to_train, with_altered_pictures
-from acclimate.bench.datasets import LabelledSet, Pair
-from acclimate.bench.splits import Split, draw_split
-from acclimate.bench.suite import BASELINE, Job
+from acclimate.benchmark.datasets import LabelledSet, Pair
+from acclimate.benchmark.splits import Split, draw_split
+from acclimate.benchmark.suite import BASELINE, Job
 from acclimate.data.domain import UNKNOWN
 from acclimate.errors import CollapseError, check_choice
 from acclimate.methods.base import Method
-from acclimate.methods.making import make_method
 from acclimate.methods.task import Resources, Task
 from acclimate.runtime.settings import Runtime
 from acclimate.scores.metrics import calibration_error, score_labels
@@ -35,7 +34,7 @@ RETRIEVAL = tuple(f"{who}{what}" for who in ("", "seen_") for what in ("map", *(
 def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
     per_class = job.setting.source_per_class.get(job.domains[0])
     split = draw_split(pair.source, pair.target, job.setting, per_class, job.seed)
-    method = make_method(job.row.method, **{"random_state": job.seed} | job.params)
+    method = job.estimator()
     source = split.source.take(split.drawn)
     if per_class and "n_per_class" in method.get_params():
         method.set_params(n_per_class=job.params.get("n_per_class", per_class))

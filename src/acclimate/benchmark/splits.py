@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from acclimate.bench.datasets import LabelledSet
-from acclimate.bench.suite import Setting
+from acclimate.benchmark.datasets import LabelledSet
+from acclimate.benchmark.suite import Setting
 from acclimate.data.domain import UNKNOWN
 from acclimate.errors import InputError, check_choice, some
 from acclimate.methods.fuzzy import FDA

@@ -2,13 +2,15 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 from acclimate.errors import InputError, cause, check_choice, some
-from acclimate.methods.making import make_method
+from acclimate.methods.base import Method
+from acclimate.methods.making import as_method, check_preset, has_preset, set_known_params
 from acclimate.methods.parameters import (
     Bounds,
 )
@@ -66,8 +68,9 @@ class Setting:
 
 @dataclass(frozen=True)
 class Row:
-    method: str
+    method: Any  # a name; or an estimator, which a file cannot give
     name: str = ""
+    preset: str | None = None
     params: dict[str, Any] = field(default_factory=dict)
     settings: list[str] = field(default_factory=list)  # all, if empty
     backbone: str = ""  # in place of any other
@@ -111,6 +114,9 @@ class Job:
     @property
     def domains(self) -> list[str]:
         return domains_of(self.task)
+
+    def estimator(self) -> Method:
+        return set_known_params(as_method(self.row.method, self.row.preset), {"random_state": self.seed} | self.params)
 
     @property
     def is_mapped(self) -> bool:
@@ -158,20 +164,19 @@ def _by_group(settings: dict[str, Any], groups: dict[str, Any]) -> dict[str, Any
 
 def plan(
     suite: Suite,
-    methods: list[str],
+    methods: Mapping[str, Any],
     settings: list[str],
     tasks: list[str],
     seeds: int | None,
     sweep: tuple[str, dict[str, Any]] | None,
+    preset: str | None = None,
 ) -> list[Job]:
     """Every fit to run. Each setting starts with no adaptation. A sweep maps each value's text to the value."""
     for name in settings:
         check_choice("--settings", name, dict.fromkeys(part for key in suite.settings for part in _scopes(key)))
     for task in tasks:
         check_choice("--tasks", task, dict.fromkeys(t for setting in suite.settings.values() for t in setting.tasks))
-    names = {row.name for row in suite.rows} | {BASELINE}
-    rows = [row for row in suite.rows if not methods or row.name in methods]
-    rows += [Row(name, name, own_defaults=name == "auto") for name in methods if name not in names]
+    rows = _rows(suite, methods, preset)
     baseline = Row(BASELINE, BASELINE, own_defaults=True)
 
     jobs = []
@@ -192,12 +197,28 @@ def plan(
     return jobs
 
 
+def _rows(suite: Suite, methods: Mapping[str, Any], preset: str | None) -> list[Row]:
+    """The suite's own, or those that `methods` names or adds. A preset's row stands beside the default's."""
+    rows = [row for row in suite.rows if not methods or row.name in methods]
+    for name, method in methods.items():
+        if name != BASELINE and all(name != row.name for row in suite.rows):
+            rows.append(Row(method, name, own_defaults=method == "auto" or not isinstance(method, str)))
+        elif method != name:
+            raise InputError(f"The suite already has a row called {name}. In Python, give a dict that renames yours.")
+    check_preset(preset, [row.method for row in rows])
+    for row in [row for row in rows if preset and has_preset(row.method) and row.name == row.method]:
+        name = f"{row.name}-{preset}"
+        written = [other for other in suite.rows if other.name == name]
+        rows += [new for new in written or [replace(row, name=name, preset=preset, published=None)] if new not in rows]
+    return rows
+
+
 def _scopes(setting_name: str) -> list[str]:
     return [setting_name.partition("/")[0], setting_name]
 
 
 def _swept(job: Job, sweep: tuple[str, dict[str, Any]] | None) -> list[Job]:
-    parameters = make_method(job.row.method, **job.params).get_params()
+    parameters = job.estimator().get_params()
     if sweep is None:
         return [job]
     key, values = sweep

@@ -1,4 +1,4 @@
-"""Option values that need more than a type."""
+"""Option values that are written as text, on the command line or in a suite's file."""
 
 import ast
 import re
@@ -21,6 +21,11 @@ def parse_sweep(text: str) -> tuple[str, dict[str, Any]]:
 def split_list(text: str) -> list[str]:
     """At commas, except those inside brackets."""
     return [item.strip() for item in re.split(r",(?![^(\[]*[)\]])", text) if item.strip()]
+
+
+def listed(given: Any) -> Any:
+    """Text with commas as a list, and anything else as it is."""
+    return split_list(given) if isinstance(given, str) else given
 
 
 def split_pair(pair: str) -> tuple[str, str]:
