@@ -18,9 +18,9 @@ _WIDEST_WITH_VALUE, _WIDEST_AUDIT_WITH_VALUE = 0.2, 0.5
 class FloorWeights:
     """How many errors each sign of trouble may hide. docs/trust.md says how they were chosen."""
 
-    dissent: float = 2.5
+    dissent: float = 2.0
     centred_dissent: float = 1.0
-    unlikeness: float = 2.0
+    unlikeness: float = 3.0
     thinness: float = 0.6
     full_resemblance: float = 0.5
 
