@@ -74,8 +74,16 @@ def _record(suite: Suite, job: Job, datasets: Datasets, sweep: str | None) -> di
     pair, row = datasets.pair(job), job.row
     draw = _draw(job.setting) | {"mapped": job.is_mapped}
     method = row.method if isinstance(row.method, str) else None
-    facts: list[Any] = [row.name, method, row.sources, row.without_labels, row.picks, row.labels_times, job.setting_name]
-    facts += [job.estimator().plain_params() if method else None, draw, job.task, job.swept, job.seed]
+    facts: list[Any] = [
+        row.name,
+        method,
+        row.sources,
+        row.without_labels,
+        row.picks,
+        row.labels_times,
+        job.setting_name,
+    ]
+    facts += [job.estimator().plain_params() if method else None, draw, job.setting_name, job.task, job.swept, job.seed]
     rows = _digest(pair.source.digest, pair.target.digest)
     table = _table(suite, job.setting_name, datasets, sweep)
     return {

@@ -1,5 +1,6 @@
 """The table of backbones, and the way from a name or a stored recipe to a backbone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from acclimate.errors import InputError, check_choice
-from acclimate.features import pretrained
+from acclimate.features import alexnet, pretrained
 from acclimate.features.base import Backbone
 from acclimate.features.module import TorchBackbone
 from acclimate.features.preprocessing import IMAGENET_MEAN, IMAGENET_STD
@@ -23,13 +24,13 @@ PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
 class BackboneEntry:
     use: str
     width: int
-    location: str  # a hub id, or module:function below this package
+    location: str  # a hub id, an address, or module:function below this package
     size: int = 224
     revision: str = ""
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
     licence: str = ""
-    runner: type[Pretrained] = Pretrained
+    runner: Callable[[Recipe, str, str], Backbone] = Pretrained
     reads_text: bool = False
 
 
@@ -68,6 +69,13 @@ BACKBONES = {
         revision="34c2154c194f829b11125337b98c8f5f9965ff19",
         licence="Apache-2.0",
     ),
+    "alexnet": BackboneEntry(
+        "ImageNet AlexNet's fc7, as in two of the papers",
+        4096,
+        alexnet.ADDRESS,
+        revision=alexnet.REVISION,
+        runner=alexnet.AlexNet,
+    ),
     "lenet": BackboneEntry("Small grey pictures; trained from nothing, by --finetune", 800, "tuned:UntrainedLeNet", 28),
     "pixels": BackboneEntry("Small, aligned pictures such as digits; no download", 3072, "plain:pixels", 32),
     "pixel-sketch": BackboneEntry("Distances between thumbnails, without the pictures", 384, "plain:pixel_sketch", 32),
@@ -78,7 +86,7 @@ BACKBONES = {
 
 
 def make_backbone(backbone: Any, precision: str = "auto", *, finetune: bool = False) -> Backbone:
-    """From a name in the table, a local folder, a hub id or a torch module."""
+    """From a name in the table, a local folder, a file of AlexNet's weights, a hub id or a torch module."""
     check_choice("precision", precision, PRECISIONS)
     if isinstance(backbone, Backbone):
         return backbone
@@ -96,6 +104,8 @@ def make_backbone(backbone: Any, precision: str = "auto", *, finetune: bool = Fa
         return made
     if Path(backbone).is_dir():
         return pretrained.from_folder(Path(backbone), precision)
+    if Path(backbone).is_file() and Path(backbone).suffix.lower() in (".pth", ".pt"):
+        return alexnet.from_file(Path(backbone), precision)
     if isinstance(backbone, str) and backbone.count("/") == 1 and backbone[0] not in "./":
         return pretrained.from_hub(backbone, precision)
     raise InputError(
@@ -116,7 +126,7 @@ def restore_backbone(recipe: Recipe, codebook: np.ndarray | None, supplied: Any 
             f"These features come from the torch module {recipe.name}, whose weights are not stored. "
             "Give it again: acclimate.load(path, backbone=module)."
         )
-    if supplied is None and recipe.kind == "folder" and not Path(recipe.name).is_dir():
+    if supplied is None and recipe.kind == "folder" and not Path(recipe.name).exists():
         raise InputError(f"The backbone folder {recipe.name} is gone. Give its new place as --backbone.")
     if recipe.kind == "module" and not isinstance(supplied, str | Path | Backbone):
         backbone = TorchBackbone(supplied, recipe.size, recipe.mean, recipe.std, recipe.precision)

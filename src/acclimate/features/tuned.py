@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from acclimate.errors import InputError, cause
+from acclimate.features.alexnet import empty_alexnet
 from acclimate.features.base import Network
 from acclimate.features.encoder import Encoder
 from acclimate.features.pretrained import Tower, require_transformers
@@ -82,6 +83,13 @@ class _TunedLeNet(_Tuned, _LeNet):
             return self._filled(super().trainable())
 
 
+class _TunedAlexNet(_Tuned):
+    architecture = "alexnet"
+
+    def trainable(self) -> Any:
+        return self._filled(empty_alexnet())
+
+
 class _TunedModule(_Tuned):
     architecture = "module"
     cached = thread_safe = False  # Its code is the user's, and may change.
@@ -99,5 +107,5 @@ class _TunedModule(_Tuned):
 
 def tuned(recipe: Recipe, weights: Weights, supplied: Any = None) -> Network:
     """`recipe` gives the preprocessing, and `supplied` the code of a user's own network."""
-    kinds: dict[str, Any] = {kind.architecture: kind for kind in (_TunedTower, _TunedLeNet, _TunedModule)}
-    return kinds[weights.architecture](recipe, weights, supplied)
+    kinds = _TunedTower, _TunedLeNet, _TunedAlexNet, _TunedModule
+    return {kind.architecture: kind for kind in kinds}[weights.architecture](recipe, weights, supplied)
