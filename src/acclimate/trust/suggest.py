@@ -9,8 +9,8 @@ import numpy as np
 from acclimate.numerics.rows import squared_distances
 from acclimate.trust.survey import Survey
 
-REACH = 2.0  # of a label, as a squared distance between unit rows
-_OTHER_CLASS = 0.8  # added to that distance, between rows that are given different labels
+REACH = 0.6  # of a label, as a squared distance between unit rows
+_OTHER_CLASS = 0.3  # added to that distance, between rows that are given different labels
 _LEAST_HERDED, _HERDED_A_CLASS, _MOST_HERDED = 100, 6, 600
 _MOST_UNKNOWN_GROUPS, _ROWS_A_GROUP = 12, 12
 
