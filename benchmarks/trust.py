@@ -150,18 +150,33 @@ def measure_audit(families, method, rng, draws):
 
 
 def measure_promise(families, method, rng, draws):
+    """Fitted on three quarters of each target, and judged on its unaudited items and on the new quarter."""
     runs = []
-    for task, (family, *_, result, guesses, right, accepted) in enumerate(blind_fits(families, method)):
-        eligible, lead = accepted & ~result.predictions["novel"].to_numpy(), leads(guesses.logits)
-        right, lead = right[eligible], lead[eligible]
+    for task, (family, source, target) in enumerate(pairs(families)):
+        new, fitted = map(target.take, np.split(rng.permutation(len(target.labels)), [len(target.labels) // 4]))
+        try:
+            model = adapt(source, fitted, method)[0].model
+        except acclimate.CollapseError:
+            continue
+        (lead, right), (new_lead, new_right) = (eligible(model, items) for items in (fitted, new))
         for size, _ in itertools.product([size for size in (50, 100, 200) if size < len(right)], range(200)):
             rows, rest = np.split(rng.permutation(len(right)), [size])
             least = promise(0.95, lead, rows, right[rows]).least_lead
-            kept = rest[:0] if least is None else rest[lead[rest] >= least]
-            runs.append((family, task, size, len(kept) / len(rest), len(kept) > 0 and right[kept].mean() < 0.95))
-    runs = pd.DataFrame(runs, columns=["family", "task", "labels", "accepted", "broken"])
-    worst = runs.groupby(["labels", "task"])["broken"].mean().groupby("labels").max()
-    print(mean(runs.drop(columns="task"), ["labels"]).assign(worst_task=100 * worst))
+            least = np.inf if least is None else least
+            kept, new_kept = right[rest][lead[rest] >= least], new_right[new_lead >= least]
+            broken = [np.sum(~own) > 0.05 * len(own) for own in (kept, new_kept)]
+            runs.append((family, task, size, right.mean() >= 0.97, len(kept) / len(rest), *broken))
+    runs = pd.DataFrame(runs, columns=["family", "task", "labels", "good", "accepted", "broken", "broken_on_new"])
+    worst = runs.groupby(["labels", "task"])[["broken", "broken_on_new"]].mean().groupby("labels").max()
+    good = runs[runs["good"]].groupby("labels")["accepted"].mean().rename("accepted_from_97")
+    print(mean(runs.drop(columns=["task", "good"]), ["labels"]).join(100 * worst.add_prefix("worst_").join(good)))
+
+
+def eligible(model, items):
+    """The leads and the outcomes of the items that a promise may accept."""
+    table, X = model.predict_table(items.given), model.featurise(model.read(items.given))[1]
+    chosen = (~table["novel"] & (table["label"] != "unknown")).to_numpy()
+    return leads(model.logits(X))[chosen], (table["label"] == items.labels).to_numpy()[chosen]
 
 
 def measure_novelty(families, method, rng, draws):

@@ -44,7 +44,7 @@ def blaker_interval(n_right: int, size: int, n_others: int) -> tuple[float, floa
     """The shares of the other items that may be right, by Blaker's exact two-sided test of a hypergeometric sample."""
     reach = 2 * np.sqrt(1 / size + 1 / n_others)  # at least four deviations
     ends = np.clip(n_right / size + np.array([-reach, reach]), 0, 1) * n_others
-    counts = np.unique(np.linspace(*ends, _MOST_STEPS).round())
+    counts = np.unique(np.linspace(ends[0], ends[1], _MOST_STEPS).round())
     draws = np.arange(size + 1)
     left = counts[:, None] + n_right - draws  # among the others, had the sample drawn so many
     log_ways = -(gammaln(draws + 1) + gammaln(size - draws + 1) + gammaln(left + 1) + gammaln(n_others - left + 1))
