@@ -127,6 +127,11 @@ def test_fda_on_office31(cli, data, tmp_path):
     assert found["hos"]["no-examples"] >= 93 and found["os"]["open-labels"] >= 94.5
 
 
+def test_fda_finds_unknowns_of_any_split_with_otsus_outliers(cli, data, tmp_path):
+    options = "--methods", "fda-otsu", "--backbone", "dinov2-small", "--settings", "open-random", "--seeds", 4
+    assert means(cli, data, tmp_path, "office31-open", *options)["hos"]["open-random", "fda-otsu"] >= 85
+
+
 def test_few_shot_on_office31_surf(cli, data, tmp_path):
     options = "--methods", "mmf,arct", "--settings", "main", "--seeds", 1
     found = means(cli, data, tmp_path, "office31-few-shot", *options).loc["main", "accuracy"]

@@ -55,7 +55,8 @@ class FDA(Representation):
         With "yes" and no such examples, the share to reject; by default Otsu's rule decides.
     beta
         Rows that cost more than beta (largest + smallest cost) are outliers, left out of the map. Infinity gives the
-        paper's FDA, and 0.5 its FDA-beta.
+        paper's FDA, and 0.5 its FDA-beta. "otsu" is ours: it splits the rows by Otsu's rule, and finds more of the
+        unknown ones at some cost to the known.
     n_neighbors
         1 and 2 give FDA-N1 and FDA-N2, where disagreeing with a neighbour has a cost.
     fuzzifier
@@ -98,7 +99,7 @@ class FDA(Representation):
 
     unknown: UnknownMode = "auto"
     unknown_share: Share | None = None
-    beta: float = np.inf
+    beta: float | str = np.inf
     n_neighbors: Whole = 0
     fuzzifier: Annotated[float, Bounds(1, above=True)] = 2.0
     alpha: Positive = 0.01
@@ -178,8 +179,8 @@ class FDA(Representation):
         return moves, chosen
 
     def _outlier_cost(self, costs: np.ndarray, finding: bool) -> float:
-        if not finding:
-            return self.beta * float(costs[:, self._has_centre].max() + costs.min())
+        if not finding and self.beta != "otsu":
+            return float(self.beta) * float(costs[:, self._has_centre].max() + costs.min())
         least = costs.min(axis=1)
         return (
             fuzzy.otsu_threshold(least)
@@ -188,9 +189,9 @@ class FDA(Representation):
         )
 
     def _check_params(self, finding: bool) -> None:
-        if self.beta != np.inf:
+        if self.beta not in (np.inf, "otsu"):
             Bounds(0, above=True).check("beta", self.beta)
         if self.unknown_share is not None and not finding:
             raise InputError("unknown_share needs unknown=yes and a source with no class named unknown.")
-        if finding and self.beta < np.inf:
+        if finding and self.beta not in (np.inf, "otsu"):
             raise InputError("beta has no effect when unknowns are found without examples. Use unknown_share.")
