@@ -153,6 +153,19 @@ def test_a_target_is_reshaped(setting, counts):
     assert found == counts if counts else len(found) == 2 and sum(found) == 20
 
 
+def test_unseen_classes_reach_no_fit():
+    rows = LabelledSet(np.arange(40.0)[:, None], (np.arange(40) % 10).astype(str))
+    split = draw_split(rows, rows, Setting(unseen_classes=0.3), None, 0)
+    assert set(split.source.y) == set(split.target.y) == set(rows.y) - set(split.source.held_out.y)
+    assert set(split.source.held_out.y) == set(split.target.held_out.y) and len(split.target.held_out.y) == 12
+
+
+def test_centring_is_of_each_domain():
+    method = acclimate.Baseline(preprocess="centre").fit(*acclimate.stack(np.abs(Xs), ys, np.abs(Xt)))
+    unit = np.abs(Xt) / np.linalg.norm(Xt, axis=1, keepdims=True)
+    np.testing.assert_allclose(method.predictor_.transform(np.abs(Xt)), unit - unit.mean(axis=0), atol=1e-6)
+
+
 def test_halves_never_overlap():
     rows = LabelledSet(np.arange(40.0)[:, None], np.arange(40).astype(str))
     first, second = (draw_split(rows, rows, Setting(halves="unseen"), None, seed) for seed in (0, 1))

@@ -156,7 +156,7 @@ def test_quadratic_methods_refuse_before_they_start(name, params):
 INSIDE_SKADA = """
 import numpy as np, skada, acclimate
 from skada.datasets import make_shifted_datasets
-from skada.metrics import PredictionEntropyScorer, SupervisedScorer
+from skada.metrics import ImportanceWeightedScorer, PredictionEntropyScorer, SupervisedScorer
 from skada.model_selection import DomainShuffleSplit
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
@@ -174,6 +174,7 @@ search = GridSearchCV(
     error_score="raise",
 ).fit(X, y, sample_domain=domains)
 assert np.isfinite(search.best_score_)
+assert 0.5 < ImportanceWeightedScorer()(direct, scaled, y, sample_domain=domains) <= 1
 """
 
 

@@ -30,6 +30,10 @@ def draw_split(source: LabelledSet, target: LabelledSet, setting: Setting, per_c
         setting = replace(setting, classes=[*shared], source_unknown=[*examples], target_unknown=[*unknown])
     source = _of_classes(source, setting.classes, setting.source_unknown + setting.source_only)
     target = _of_classes(target, setting.classes, setting.target_unknown)
+    if setting.unseen_classes:
+        classes = np.unique(source.y)
+        unseen = classes[_some(len(classes), setting.unseen_classes, rng)]
+        source, target = (_holding_out(rows, np.isin(rows.y, unseen)) for rows in (source, target))
     if setting.share < 1:
         source, target = (rows.take(_some(len(rows.y), setting.share, rng)) for rows in (source, target))
     source, target = _reshaped(source, target, setting, seed)
@@ -74,6 +78,10 @@ def _reshaped(source: LabelledSet, target: LabelledSet, setting: Setting, seed: 
     if setting.target_rows:
         kept &= _ranks(kept, rng.random(n)) < setting.target_rows
     return source, target.take(kept)
+
+
+def _holding_out(rows: LabelledSet, held: np.ndarray) -> LabelledSet:
+    return replace(rows.take(~held), held_out=rows.take(held))
 
 
 def _some(n: int, share: float, rng: np.random.Generator) -> np.ndarray:

@@ -45,6 +45,7 @@ class Setting:
     target_unknown: list[str] = field(default_factory=list)
     source_only: list[str] = field(default_factory=list)  # added to the source as classes of their own
     class_split: list[int] = field(default_factory=list)  # draws that many classes, source_unknown and target_unknown
+    unseen_classes: float = 0.0  # the share of the classes that is kept from the fit, and ranked apart
     stray_share: float = 0.0  # of the target: items added from domains that none of the tasks uses
     unknown_share: float = 0.0  # thins the target until this share of it is unknown
     source_per_class: dict[str, int] = field(default_factory=dict)  # by domain

@@ -40,6 +40,16 @@ class Benchmark:
         The same tables for LaTeX's booktabs package.
     folder
         Where the tables and plots lie.
+
+    Examples
+    --------
+    >>> import numpy as np, pathlib
+    >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
+    >>> np.savez("S.npz", X=Xs, y=ys); np.savez("T.npz", X=Xt, y=yt)
+    >>> text = 'title = "Blobs"\\nprotocol = ""\\ndomains = { S.path = "S.npz", T.path = "T.npz" }'
+    >>> _ = pathlib.Path("blobs.toml").write_text(text)
+    >>> acclimate.bench("blobs.toml", data=".").runs["task"].tolist()
+    ['S>T', 'T>S']
     """
 
     summary: pd.DataFrame

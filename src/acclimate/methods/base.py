@@ -46,7 +46,8 @@ class Method(ClassifierMixin, BaseEstimator):
     preprocess
         How each domain is scaled first. "auto" divides each row by its sum (by its length, if features can be negative)
         and z-scores each domain; "sqrt" takes square roots in between; "zscore" only z-scores; "unit" gives rows unit
-        length; "root" does that after square roots; None does nothing.
+        length; "root" does that after square roots; "centre" does it and subtracts each domain's mean; None does
+        nothing.
 
     Attributes
     ----------
@@ -66,7 +67,7 @@ class Method(ClassifierMixin, BaseEstimator):
     __metadata_request__predict = _ROUTED
     __metadata_request__predict_proba = _ROUTED
     __metadata_request__decision_function = _ROUTED
-    __metadata_request__score = _ROUTED
+    __metadata_request__score = _ROUTED | {"sample_weight": True}  # as skada's weighted scorers require
 
     @property
     def name(self) -> str:

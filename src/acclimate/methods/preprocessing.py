@@ -11,7 +11,7 @@ from acclimate.model.steps import SquareRoot, Standardise, UnitLength, UnitSum
 from acclimate.numerics.rows import column_deviations, column_means, nonzero
 from acclimate.numerics.threads import for_both
 
-PROTOCOLS = ("auto", "sqrt", "zscore", "unit", "root", None)
+PROTOCOLS = ("auto", "sqrt", "zscore", "centre", "unit", "root", None)
 # Fewer target rows than this say too little about the target's mean and spread, so the source's are used.
 _ROWS_FOR_STATISTICS = 10
 
@@ -35,6 +35,7 @@ def scale_domains(task: Task, protocol: str | None, *, unit: bool) -> Scaled:
     - "auto": divide each row by its sum (by its length, if features can be negative), then z-score each domain.
     - "sqrt": the same, with a square root before the z-scores.
     - "zscore": only the z-scores. "unit": only unit-length rows. None: nothing.
+    - "centre": unit-length rows, less each domain's mean.
     - "root": square roots if no feature is negative, then unit-length rows.
 
     With `unit`, z-scored rows are then scaled to unit length.
@@ -45,14 +46,14 @@ def scale_domains(task: Task, protocol: str | None, *, unit: bool) -> Scaled:
         return raw.then(unit_steps(task, root=protocol == "root") if protocol else [])
     rows: list[Step] = []
     if protocol != "zscore":
-        rows.append(UnitSum() if _non_negative(task) else UnitLength())
+        rows.append(UnitSum() if protocol != "centre" and _non_negative(task) else UnitLength())
     if protocol == "sqrt":
         rows.append(SquareRoot())
     last: list[Step] = [UnitLength()] if unit else []
 
     def scaled(X: np.ndarray, z_scores: Step | None = None) -> tuple[np.ndarray, Step]:
         X = run_steps(rows, X)
-        z_scores = z_scores or _z_scores(X)
+        z_scores = z_scores or (Standardise(column_means(X), 1.0) if protocol == "centre" else _z_scores(X))
         return run_steps([z_scores, *last], X), z_scores
 
     if len(task.Xt) >= _ROWS_FOR_STATISTICS or task.Xs.shape[1] != task.Xt.shape[1]:

@@ -1,4 +1,4 @@
-"""summary.json. The target's own labels are first read here, after the predictions are final."""
+"""summary.json."""
 
 from collections import Counter
 from typing import Any
