@@ -29,7 +29,7 @@ class Graph:
     local_scatter: np.ndarray  # of the differences between nearest rows
 
     def smooth(self, values: np.ndarray, strength: float | np.ndarray) -> np.ndarray:
-        return smooth(values, self.walk, strength * self.support)
+        return smooth(values.reshape(len(values), -1), self.walk, strength * self.support).reshape(values.shape)
 
     def smoothness(self, logits: np.ndarray) -> float:
         """Moran's I: the correlation between a row's logits and its neighbours'. Noise has none."""

@@ -15,7 +15,7 @@ from acclimate.model.novelty import FamiliarityHead, Remoteness
 from acclimate.model.parts import Head, Step, run_steps
 from acclimate.model.steps import LinearMap, Standardise, UnitLength
 from acclimate.numerics.neighbours import nearest
-from acclimate.numerics.rows import class_sums, ranks_in_class, spread_sample, unit_rows
+from acclimate.numerics.rows import class_sums, nonzero, ranks_in_class, spread_sample, unit_rows
 from acclimate.numerics.self_training import Discriminant, mixture_share, whitening
 
 _LANDMARKS = 400  # of each domain
@@ -24,6 +24,8 @@ _MOST_EVIDENCE = 6.0  # the log likelihood ratio that one row can add to the sha
 _STRAY_SLOPE, _MISFIT_SLOPE = 10.0, 33.0  # log odds for each unit of remoteness, and of level
 _REMOTENESS_LEVEL, _NAME_LEVEL = 0.12, 0.015  # level for each unit of remoteness, and of a name's logit
 _LEVEL_NEEDED = 0.11, 0.75  # a line in the log odds of the unknown share
+_FEW_CLASSES = 2.6  # divided by the number of classes, a cosine that is added to every fit
+_UNLIKE_SOURCE, _NO_CORE = 7.0, 0.4  # the powers by which those two doubts shrink a row's evidence
 _LEAST_FIT = 0.8  # as a share of the best rows' fit, for a row to describe its class
 _ORDINARY = 0.75  # the share of the target that is taken not to be strays
 
@@ -79,11 +81,9 @@ def class_fit(rows: Rows, guesses: np.ndarray, graph: Graph, ordinary: np.ndarra
     metric: list[Step] = [LinearMap(whitening(within + graph.local_scatter, 1.0)), UnitLength()]
     centre = rows.source_means.mean(axis=0)
     from_source = run_steps([Standardise(centre), *metric], rows.source_means)
-    cosines = graph.smooth(
-        run_steps([Standardise(centre + rows.shift(rows.shares(np.eye(n_classes)[guesses]))), *metric], rows.Xt)
-        @ from_source.T,
-        constants.far_smoothing,
-    )
+    origin = centre + rows.shift(np.bincount(guesses, rows.weights, n_classes) / nonzero(rows.weights.sum()))
+    Z = run_steps([Standardise(origin), *metric], rows.Xt)
+    cosines = graph.smooth(Z @ from_source.T, constants.far_smoothing)
     of_source = []
     for _ in range(_ROUNDS):
         fit = cosines[np.arange(len(guesses)), guesses]
@@ -98,14 +98,14 @@ def class_fit(rows: Rows, guesses: np.ndarray, graph: Graph, ordinary: np.ndarra
         steps = [Standardise(centre + replace(rows, weights=core).shift(shares)), *metric]
         Z = run_steps(steps, rows.Xt).astype(dtype)
         sums, sizes = class_sums(Z, guesses, n_classes, core)
+        # A core of many rows counts twice as much as the source, and one of five rows as much.
         means = unit_rows(from_source + 2 * sums / (sizes[:, None] + 5)).astype(dtype)
         cosines = graph.smooth(Z @ means.T, constants.far_smoothing)
     second, best = np.partition(cosines, -2, axis=1)[:, -2:].T
     typical, rival = (max(float(np.average(values, weights=core)), 0) for values in (best, second))
     occupied = np.bincount(guesses, core)[guesses] / np.bincount(guesses)[guesses]
-    return Fit(
-        MappedHead(steps, LinearHead(means.T, np.zeros(n_classes))), best, core, occupied, typical, rival, of_source[0]
-    )
+    head = MappedHead(steps, LinearHead(means.T, np.zeros(n_classes)))
+    return Fit(head, best, core, occupied, typical, rival, of_source[0])
 
 
 def find_unknowns(
@@ -119,22 +119,22 @@ def find_unknowns(
     """
     rows = evidence.rows
     # Among classes that are alike, or few, a poor fit says less.
-    base = fit.rival + 2.6 / rows.n_classes
+    base = fit.rival + _FEW_CLASSES / rows.n_classes
     heads, weights = [fit.head], [1 / (fit.typical + base)]
     level, offset = weights[0] * fit.best, weights[0] * base
     if names := evidence.names:
         heads.append(replace(names, bias=np.where(names.weights.any(axis=0), names.bias, -np.inf)))
         weights.append(_NAME_LEVEL * name_skill(names, rows)[1] ** 2)
-        suited = (
-            weights[1] * graph.smooth(heads[1].scores(rows.Xt).max(axis=1, keepdims=True), constants.smoothing)[:, 0]
-        )
+        best_name = heads[1].scores(rows.Xt).max(axis=1)
+        suited = weights[1] * graph.smooth(best_name, constants.smoothing)
         level, offset = level + suited, offset - np.average(suited, weights=fit.core)
     told = (rows.given >= 0) - 1.0 * evidence.marked
-    level += offset + graph.smooth(told[:, None], constants.smoothing * (told == 0))[:, 0] / 2
+    level += offset + graph.smooth(told, constants.smoothing * (told == 0)) / 2
     level -= _REMOTENESS_LEVEL * strays.remoteness
 
     # A poor fit may be the shift's doing: if even the core is unlike the source, or if the row's class has no core.
-    doubt = 7 * np.log(np.clip(2 * fit.of_source, 0.02, 1)) + 0.4 * np.log(np.clip(5 * fit.occupied, 1e-3, 1))
+    doubt = _UNLIKE_SOURCE * np.log(np.clip(2 * fit.of_source, 0.02, 1))
+    doubt = doubt + _NO_CORE * np.log(np.clip(5 * fit.occupied, 1e-3, 1))
     slope = _MISFIT_SLOPE
     odds = logit(mixture_share(slope * (constants.unknown_bar - level), _MOST_EVIDENCE, doubt))
     cut = np.polyval(_LEVEL_NEEDED, max(odds, 0) if expected else odds)

@@ -131,6 +131,5 @@ def _cosine_classifier(model: Discriminant, constants: Constants, dtype: np.dtyp
     constant = np.sqrt(np.sum(means**2) / len(means) / max(len(means) - 1, 1))
     weights, bias = np.pad(projection, ((0, 0), (0, 1))), np.append(-middle @ projection, constant)
     directions = constants.sharpness * np.pad(unit_rows(means).T, ((0, 1), (0, 0)))
-    return Dense(weights.astype(dtype), bias.astype(dtype)), LinearHead(
-        directions.astype(dtype), np.zeros(len(means), dtype)
-    )
+    linear = LinearHead(directions.astype(dtype), np.zeros(len(means), dtype))
+    return Dense(weights.astype(dtype), bias.astype(dtype)), linear
