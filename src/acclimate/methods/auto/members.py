@@ -58,7 +58,8 @@ def members_of(
     ]
     if names:  # They are compared with the rows as the backbone made them.
         names, skill = name_skill(names, plain)
-        heads.append(("class names", mix.debiased(names, plain), constants.name_weight * skill**0.5))
+        names = Mix.of(plain, constants.mix_variance).debiased(names, plain)
+        heads.append(("class names", names, constants.name_weight * skill**0.5))
     return [Member(name, head, head.scores(plain.Xt).astype(plain.Xt.dtype), weight) for name, head, weight in heads]
 
 

@@ -17,6 +17,7 @@ from acclimate.numerics.rows import class_means, nonzero, softmax, unit_rows
 from acclimate.numerics.self_training import Discriminant, balancing_bias, whitening
 
 _ROWS_TO_TRUST_A_MEAN = 10
+_FEW_DIRECTIONS = 2.2
 _LEAST_BALANCE = 0.2  # Even in an uneven target, a little keeps a large class from swallowing a small one.
 
 
@@ -82,7 +83,9 @@ def self_train(
     # In the end a class's source rows weigh half as much as an average class of the target.
     source_weights = source_trust * (1 + len(rows.Xt) / n_classes / 2) / np.bincount(rows.ys)[rows.ys]
     model = source = Discriminant.of(unit_rows(rows.Xs - centre.astype(dtype)), rows.ys, n_classes, source_weights)
-    balance = constants.balance * np.interp(evenness, (0, 1), (_LEAST_BALANCE, 1))
+    # Few classes span few directions, where a cosine is large by chance and a share says little.
+    many = (n_classes - 1) ** 2 / ((n_classes - 1) ** 2 + _FEW_DIRECTIONS**2)
+    balance = constants.balance * np.interp(evenness, (0, 1), (many * _LEAST_BALANCE, 1))
     # Balancing keeps classes from merging, so an even target can bear more smoothing.
     smoothing = np.interp(evenness, (0, 1), (constants.smoothing, constants.far_smoothing))
 
@@ -96,7 +99,7 @@ def self_train(
         if pace:
             target = Discriminant.of_shares(Z, probabilities * (pace * rows.weights[:, None]).astype(dtype))
             model = source + target
-        project, linear = _cosine_classifier(model, constants, dtype)
+        project, linear = _cosine_classifier(model, constants.shrinkage, many * constants.sharpness, dtype)
         logits = linear.scores(unit_rows(project.apply(Z)))
         bias = balancing_bias(logits + prior, np.minimum(rows.weights, 1), balance * rows.usual)
         own = softmax(logits + prior + bias).astype(dtype)
@@ -121,15 +124,17 @@ def evenness_of(even: Guess, rows: Rows, graph: Graph, constants: Constants) -> 
     return float(expit(40 * (evidence - constants.even_bar))) * graph.worth
 
 
-def _cosine_classifier(model: Discriminant, constants: Constants, dtype: np.dtype) -> tuple[Dense, LinearHead]:
+def _cosine_classifier(
+    model: Discriminant, shrinkage: float, sharpness: float, dtype: np.dtype
+) -> tuple[Dense, LinearHead]:
     """A projection, and a head for its rows at unit length.
 
     With two classes the projection has one dimension, where every cosine is 1 or -1. A constant coordinate keeps rows
     near the boundary unsure; it matters less as the classes grow in number.
     """
-    middle, projection, means = model.solve(constants.shrinkage)
+    middle, projection, means = model.solve(shrinkage)
     constant = np.sqrt(np.sum(means**2) / len(means) / max(len(means) - 1, 1))
     weights, bias = np.pad(projection, ((0, 0), (0, 1))), np.append(-middle @ projection, constant)
-    directions = constants.sharpness * np.pad(unit_rows(means).T, ((0, 1), (0, 0)))
+    directions = sharpness * np.pad(unit_rows(means).T, ((0, 1), (0, 0)))
     linear = LinearHead(directions.astype(dtype), np.zeros(len(means), dtype))
     return Dense(weights.astype(dtype), bias.astype(dtype)), linear
