@@ -151,7 +151,7 @@ def measure_audit(families, method, rng, draws):
 
 def measure_promise(families, method, rng, draws):
     """Fitted on three quarters of each target, and judged on its unaudited items and on the new quarter."""
-    runs = []
+    runs, on_new = [], np.zeros(2)
     for task, (family, source, target) in enumerate(pairs(families)):
         new, fitted = map(target.take, np.split(rng.permutation(len(target.labels)), [len(target.labels) // 4]))
         try:
@@ -164,12 +164,14 @@ def measure_promise(families, method, rng, draws):
             least = promise(0.95, lead, rows, right[rows]).least_lead
             least = np.inf if least is None else least
             kept, new_kept = right[rest][lead[rest] >= least], new_right[new_lead >= least]
-            broken = [np.sum(~own) > 0.05 * len(own) for own in (kept, new_kept)]
-            runs.append((family, task, size, right.mean() >= 0.97, len(kept) / len(rest), *broken))
-    runs = pd.DataFrame(runs, columns=["family", "task", "labels", "good", "accepted", "broken", "broken_on_new"])
-    worst = runs.groupby(["labels", "task"])[["broken", "broken_on_new"]].mean().groupby("labels").max()
-    good = runs[runs["good"]].groupby("labels")["accepted"].mean().rename("accepted_from_97")
-    print(mean(runs.drop(columns=["task", "good"]), ["labels"]).join(100 * worst.add_prefix("worst_").join(good)))
+            broken = np.sum(~kept) > 0.05 * len(kept)
+            runs.append((family, task, size, right.mean() >= 0.97, len(kept) / len(rest), broken))
+            on_new += new_kept.sum(), len(new_kept)
+    runs = pd.DataFrame(runs, columns=["family", "task", "labels", "good", "accepted", "broken"])
+    worst = runs.groupby(["labels", "task"])["broken"].mean().groupby("labels").max()
+    good = runs[runs["good"]].groupby("labels")["accepted"].mean()
+    print(mean(runs.drop(columns=["task", "good"]), ["labels"]).assign(worst=100 * worst, accepted_from_97=100 * good))
+    print(f"Right among the accepted new items: {on_new[0] / on_new[1]:.1%}")
 
 
 def eligible(model, items):
