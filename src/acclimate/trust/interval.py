@@ -26,10 +26,11 @@ def interval(held: HeldOut, n_rest: int) -> tuple[float, float, float]:
     weight = float(np.clip(offsets @ misses / (offsets @ offsets + _NOISE), 0, 1))
     value = float(np.clip(right.mean() + weight * (rest.mean() - own.mean()) + _GAIN * held.instability, 0, 1))
 
-    # The estimate is as good as the plain accuracy of a sample `worth` times as large.
-    unexplained = (np.sum((misses - weight * offsets) ** 2) + 0.5) / (misses @ misses + 0.5)
+    # The estimate is as good as the plain accuracy of a sample `worth` times as large. The forecasts are charged
+    # with one more miss than they made, as a small sample can hide their faults.
+    unexplained = (np.sum((misses - weight * offsets) ** 2) + 1) / (misses @ misses + 1)
     unsurveyed = weight**2 * rest.var() * max(1 / len(rest) - 1 / n_rest, 0)
-    share = (n * value + 1) / (n + 2)
+    share = (n * value + 1) / (n + 2)  # Laplace's rule: no sample shows that all are right.
     plain_variance = share * (1 - share) * (1 / n + 1 / n_rest)
     worth = min(
         1 / (unexplained + (unsurveyed + (_DRIFT * held.instability) ** 2) / plain_variance), _LARGEST_SAMPLE / n
@@ -37,7 +38,8 @@ def interval(held: HeldOut, n_rest: int) -> tuple[float, float, float]:
     size, others = max(1, round(worth * n)), max(1, round(worth * n_rest))
     low, high = blaker_interval(round(value * size), size, others)
     slack = 1e-9 if others == n_rest else 0.5 / others  # The truth often lies on an end.
-    return value, float(np.clip(low - slack, 0, value)), float(np.clip(high + slack, value, 1))
+    low, high = float(np.clip(low - slack, 0, value)), float(np.clip(high + slack, value, 1))
+    return min(max(share, low), high), low, high
 
 
 def blaker_interval(n_right: int, size: int, n_others: int) -> tuple[float, float]:
