@@ -76,7 +76,7 @@ def decide(evidence: Evidence, constants: Constants, evenness: float | None, rej
 
     rows = replace(rows, weights=np.where(labelled, _LABEL_WEIGHT, expit(-odds)).astype(rows.Xt.dtype))
     members = [replace(member, weight=member.weight / 2) for member in members]  # The guesses already hold their say.
-    last = _settle(rows, graph, total(members), trust * evenness, probabilities, trust, constants)
+    last = _settle(rows, graph, total(members), evenness, probabilities, trust, constants)
     members.append(Member("class means", MappedHead([damp], last.head), last.logits, 1.0))
     head = SummedHead([member.head for member in members], np.array([member.weight for member in members]))
     return Verdict(last.probabilities, head, odds, familiarity, graph, members, evenness)

@@ -14,7 +14,7 @@ from acclimate.numerics.rows import column_means, spread_sample
 from acclimate.numerics.self_training import random_walk, smooth, whitening
 
 _ROWS_FOR_METRIC = 2000
-_METRIC_SHRINKAGE = 3.0
+_METRIC_SHRINKAGE = 0.5
 _ENOUGH_ROWS_A_CLASS = 5
 
 

@@ -17,7 +17,7 @@ from acclimate.numerics.self_training import smooth
 from acclimate.numerics.threads import numpy_threads_only
 
 _LEAST_PROBABILITY = 1e-3
-_FEW_LABELS = 5  # which say half as much of the whole target as many do
+_FEW_LABELS = 5  # with one more for each class, they say half as much of the whole target as many do
 _ROWS_FOR_HEAD = 5000
 
 
@@ -42,20 +42,20 @@ def learn_from_labels(
     steps = kernel_features([graph.rows])
     plain = run_steps(steps, graph.rows)
     local = smooth(plain - plain.mean(axis=0), graph.walk, np.full(len(plain), constants.far_smoothing * graph.worth))
-    breadth = len(labelled) / (len(labelled) + _FEW_LABELS)
+    breadth = len(labelled) / (len(labelled) + _FEW_LABELS + n_classes)
     local *= constants.label_reach * breadth**0.5 / nonzero(np.sqrt(squared_lengths(local).mean()))
     features = np.column_stack([local, np.full(len(local), breadth * constants.label_reach)])
-    doubt, truth = breadth / 2, np.eye(n_classes)[given[labelled]]
+    truth = np.eye(n_classes)[given[labelled]]
     their_offsets, their_features = offsets[labelled], features[labelled]
 
     def unpack(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return weights + doubt * values[: len(weights)], values[len(weights) :].reshape(-1, n_classes)
+        return weights + breadth * values[: len(weights)], values[len(weights) :].reshape(-1, n_classes)
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         mixing, coefficients = unpack(values)
         logs = log_softmax(their_offsets @ mixing + their_features @ coefficients, axis=1)
         errors = np.exp(logs) - truth
-        slopes = doubt * np.einsum("ic,icm->m", errors, their_offsets), (their_features.T @ errors).ravel()
+        slopes = breadth * np.einsum("ic,icm->m", errors, their_offsets), (their_features.T @ errors).ravel()
         return values @ values / 2 - np.vdot(logs, truth), values + np.concatenate(slopes)
 
     with numpy_threads_only():
