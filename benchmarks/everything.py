@@ -1,6 +1,6 @@
 """Time the whole product, and print the tables of docs/benchmarks.md. Run it on an idle Linux machine.
 
-python benchmarks/everything.py [scale | commands | embedding [N_PHOTOS ...] | one_image | methods [NAME ...]]
+python benchmarks/everything.py [scale | commands [N_ITEMS ...] | embedding [N_PHOTOS ...] | one_image | methods [NAME ...]]
 """
 
 import sys

@@ -47,9 +47,9 @@ def write_domains(count, size):
     return [inputs.pictures(Path(name), count, size, seed) for seed, name in enumerate(("source", "target"), 1)]
 
 
-def commands(_):
+def commands(counts):
     found = []
-    for count in ITEMS:
+    for count in map(int, counts or ITEMS):
         with scratch():
             X, y, domains = inputs.features(count, count)
             for name, rows in (("source", domains > 0), ("target", domains < 0)):
