@@ -70,6 +70,8 @@ def test_a_foreign_method_scores_as_it_does_alone_and_is_never_stale(bench):
         found = bench(methods=[Centroids(turn)], tasks="S>T").summary.set_index("method")["accuracy"]
         direct = Centroids(turn).fit(*acclimate.stack(Xs, ys, Xt)).predict(Xt)
         assert found["Centroids"] == pytest.approx(np.mean(direct == yt))
+    bench(methods=[Centroids()], tasks="T>S")
+    assert bench(methods="sa").runs.query("method == 'Centroids'")["task"].tolist() == ["T>S"]
     swept = bench(methods=[Centroids], sweep={"estimator__turn": [0, 1]}).summary
     assert swept["accuracy"][1] > 0.5 > swept["accuracy"][2]
 

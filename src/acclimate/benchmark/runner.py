@@ -10,6 +10,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import pandas as pd
 
@@ -21,16 +22,8 @@ from acclimate.runtime.progress import progress
 from acclimate.runtime.settings import Runtime
 from acclimate.storage.outputs import BENCH_LOG, check_replaceable
 
-_OUTPUTS = (
-    "results*.csv",
-    "results.md",
-    "results.tex",
-    "sweep-*",
-    "convergence.png",
-    "cmc.png",
-    "t-sne.png",
-    "per-class.png",
-)
+_OUTPUTS = "results*.csv", "results.md", "results.tex", "sweep-*"
+_PLOTS = "convergence.png", "cmc.png", "t-sne.png", "per-class.png"
 _PLACE = ("setting", "method", "swept", "task", "seed")
 
 
@@ -44,12 +37,12 @@ def versions() -> str:
 def run_jobs(suite: Suite, datasets: Datasets, out: Path, runtime: Runtime, sweep: str | None) -> pd.DataFrame:
     """A row for each job, and for each earlier run in the folder that can stand beside them. Scores are fractions."""
     check_replaceable(out / BENCH_LOG, "log")
-    if not (out / BENCH_LOG).exists() and any(path for pattern in _OUTPUTS for path in out.glob(pattern)):
+    if not (out / BENCH_LOG).exists() and any(path for pattern in _OUTPUTS + _PLOTS for path in out.glob(pattern)):
         raise InputError(f"{out} holds results that bench did not write. Choose another --out.")
-    planned = [(job, _record(suite, job, datasets, sweep)) for job in datasets.jobs]
+    call = uuid4().hex
+    planned = [(job, _record(suite, job, datasets, sweep, call)) for job in datasets.jobs]
     finished = _read_log(out / BENCH_LOG)
-    # The code of a user's own method may have changed since its last run.
-    waiting = [(job, new) for job, new in planned if new["key"] not in finished or not isinstance(job.row.method, str)]
+    waiting = [(job, new) for job, new in planned if new["key"] not in finished]
     try:
         out.mkdir(parents=True, exist_ok=True)
         with (
@@ -57,7 +50,6 @@ def run_jobs(suite: Suite, datasets: Datasets, out: Path, runtime: Runtime, swee
             progress(suite.name, len(waiting), "fits", show=runtime.progress) as advance,
         ):
             for job, new in waiting:
-                finished.pop(new["key"], None)
                 finished[new["key"]] = record = new | {"scores": run_trial(job, datasets.pair(job), runtime)}
                 # The newline comes first, so that a line cut short by a kill spoils no other.
                 print("\n" + json.dumps(record), end="", file=log, flush=True)
@@ -69,29 +61,22 @@ def run_jobs(suite: Suite, datasets: Datasets, out: Path, runtime: Runtime, swee
     return pd.DataFrame(record["place"] | record["scores"] | record["facts"] for record in records)
 
 
-def _record(suite: Suite, job: Job, datasets: Datasets, sweep: str | None) -> dict[str, Any]:
+def _record(suite: Suite, job: Job, datasets: Datasets, sweep: str | None, call: str) -> dict[str, Any]:
     """All but the scores. Runs with one `key` give one result, and runs with one `table` can be compared."""
     pair, row = datasets.pair(job), job.row
     draw = _draw(job.setting) | {"mapped": job.is_mapped}
-    method = row.method if isinstance(row.method, str) else None
-    facts: list[Any] = [
-        row.name,
-        method,
-        row.sources,
-        row.without_labels,
-        row.picks,
-        row.labels_times,
-        job.setting_name,
-    ]
-    facts += [job.estimator().plain_params() if method else None, draw, job.setting_name, job.task, job.swept, job.seed]
+    # The code of a user's own method may have changed since its last run, so each call has it anew.
+    method = [row.method, row.preset, row.params] if isinstance(row.method, str) else call
+    variant = _digest(method, row.backbone, row.sources, row.without_labels, row.picks, row.labels_times)
+    place = dict(zip(_PLACE, (job.setting_name, row.name, job.swept, job.task, job.seed), strict=True))
     rows = _digest(pair.source.digest, pair.target.digest)
     table = _table(suite, job.setting_name, datasets, sweep)
     return {
-        "key": _digest(*facts, rows, versions()),
+        "key": _digest(variant, job.estimator().plain_params(), place, draw, rows, versions()),
+        "variant": variant,
         "table": table,
         "rows": {_digest(job.setting_name, job.task, job.seed, row.backbone, row.sources): rows},
-        "place": {"suite": suite.name, "setting": job.setting_name, "method": row.name, "swept": job.swept}
-        | {"task": job.task, "seed": job.seed},
+        "place": {"suite": suite.name} | place,
         "facts": {"published": row.published, "data": pair.origin, "versions": versions()},
     }
 
@@ -104,10 +89,12 @@ def _with_earlier(
     earlier = [record for record in logged if record["table"] in tables]
     rows = {name: digest for record in current for name, digest in record["rows"].items()}
     changed = [at for at, record in enumerate(earlier) if any(rows.get(k, v) != v for k, v in record["rows"].items())]
-    last = {
-        tuple(record["place"][key] for key in _PLACE): record
+    records = [
+        (tuple(record["place"][key] for key in _PLACE), record)
         for record in [*earlier[max(changed, default=-1) + 1 :], *current]
-    }
+    ]
+    variants = {place[:2]: record["variant"] for place, record in records}
+    last = {place: record for place, record in records if record["variant"] == variants[place[:2]]}
     settings, names = [*suite.settings], [*dict.fromkeys([BASELINE, *(row.name for row in suite.rows)])]
     names += dict.fromkeys(method for _, method, *_ in last if method not in names)
 
@@ -131,11 +118,9 @@ def _digest(*facts: Any) -> str:
 
 
 def _read_log(path: Path) -> dict[str, dict[str, Any]]:
-    """By key, with the latest last."""
-    finished: dict[str, dict[str, Any]] = {}
+    finished = {}
     for line in path.read_bytes().splitlines() if path.is_file() else []:
         with suppress(ValueError):
-            if "table" in (record := json.loads(line)):
-                finished.pop(record["key"], None)
+            if "variant" in (record := json.loads(line)):
                 finished[record["key"]] = record
     return finished
