@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
-from acclimate.data.images import ImageItem
+from acclimate.data.images import ImageItem, content_digest
 from acclimate.features.base import Backbone
 from acclimate.features.embedding import embed_images
-from acclimate.numerics.rows import row_keys
 from acclimate.runtime.settings import Runtime
 
 _MOST_ROUNDS = 5  # In a round, each alteration is applied to one picture of each domain.
@@ -142,7 +141,8 @@ def altered_rows(
     """
     if not (rounds := min(_MOST_ROUNDS, len(images) // (4 * len(ALTERATIONS)))):
         return None
-    keys = np.concatenate([row_keys(Xs), row_keys(Xt)]).view(np.uint64)
+    # From the pictures and not from their rows, whose last digits differ between processors and precisions.
+    keys = np.frombuffer(b"".join(content_digest(image)[:8] for image in images), np.uint64)
     domains = np.arange(len(Xs)), len(Xs) + np.arange(len(Xt))
     chosen, kinds, pictures = [], [], []
     for kind, alter in enumerate(ALTERATIONS):
