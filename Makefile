@@ -37,4 +37,4 @@ docs: setup
 gpu: setup
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch finds no CUDA device'"
 	$(BIN)/pytest tests/test_devices.py
-	$(BIN)/python benchmarks/everything.py embedding 20
+	$(BIN)/python benchmarks/everything.py embedding 4000

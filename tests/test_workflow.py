@@ -237,7 +237,7 @@ def test_the_demo_shows_a_gain(cli, tmp_path):
     run = cli("demo", "--out", tmp_path)
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert run.code == 0 and f"{100 * summary['accuracy']:.1f}% with auto" in run.out
-    assert summary["accuracy"] > summary["baseline_accuracy"] + 0.05
+    assert summary["accuracy"] > summary["baseline_accuracy"] + 0.05 and "worse" not in run.out
 
 
 def test_listings(cli):

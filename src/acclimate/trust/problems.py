@@ -12,7 +12,8 @@ from acclimate.trust.judges import Testimony
 from acclimate.trust.survey import Survey
 
 _NEIGHBOURS = 5
-_CLEAR_LOSS, _BELIEVABLE_FLOOR, _CLEARLY_MORE_DISSENT = 0.15, 0.5, 0.1
+_CLEAR_LOSS, _CLEARLY_MORE_DISSENT = 0.15, 0.1
+_BELIEVABLE_FLOOR = 0.7  # Judges share the unadapted classifier's errors, so below this they punish real corrections.
 _BY_CHANCE = 0.05
 
 
