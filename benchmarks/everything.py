@@ -1,6 +1,8 @@
 """Time the whole product, and print the tables of docs/benchmarks.md. Run it on an idle Linux machine.
 
-python benchmarks/everything.py [scale | commands [N_ITEMS ...] | embedding [N_PHOTOS ...] | one_image | methods [NAME ...]]
+python benchmarks/everything.py [PART [VALUE ...]]
+
+The parts are scale, commands (numbers of items), embedding (numbers of photos), one_image and methods (their names).
 """
 
 import sys
