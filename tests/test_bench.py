@@ -166,6 +166,27 @@ def test_centring_is_of_each_domain():
     np.testing.assert_allclose(method.predictor_.transform(np.abs(Xt)), unit - unit.mean(axis=0), atol=1e-6)
 
 
+def test_random_class_splits_and_labels_are_drawn_as_asked():
+    rows = LabelledSet(np.zeros((400, 1)), np.repeat(list("abcdefgh"), 50))
+    splits = [draw_split(rows, rows, Setting(class_split=[3, 2, 2], random_labels=20), None, seed) for seed in (0, 1)]
+    for split in splits:
+        assert (len(set(split.source.y)), np.sum(split.source.y == "unknown"), len(set(split.target.y))) == (4, 100, 5)
+        assert np.sum(split.given != "") == 20 and len(split.scored.y) == 230
+    assert set(splits[0].target.y) != set(splits[1].target.y)
+    assert len(set(draw_split(rows, rows, Setting(mix="half"), None, 0).target.y)) == 4
+
+
+def test_strays_come_from_the_domains_that_no_task_uses(cli, tmp_path):
+    for name, X, y in ("S", Xs, ys), ("T", Xt, yt), ("other", Xt + 100, yt):
+        np.savez(tmp_path / f"{name}.npz", X=X, y=y)
+    (tmp_path / "strays.toml").write_text(
+        'title = ""\nprotocol = ""\nrows = [{ method = "auto" }]\n[common]\ntasks = ["S>T"]\nstray_share = 0.1\n'
+        + "".join(f'[domains.{name}]\npath = "{name}.npz"\n' for name in ("S", "T", "other"))
+    )
+    assert cli("bench", tmp_path / "strays.toml", "--data", tmp_path, "--out", tmp_path / "out").code == 0
+    assert pd.read_csv(tmp_path / "out/results.csv")["n_scored"].tolist() == [67, 67]
+
+
 def test_halves_never_overlap():
     rows = LabelledSet(np.arange(40.0)[:, None], np.arange(40).astype(str))
     first, second = (draw_split(rows, rows, Setting(halves="unseen"), None, seed) for seed in (0, 1))

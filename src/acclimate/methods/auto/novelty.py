@@ -66,6 +66,7 @@ class Fit:
     """How well each row fits its best class, where a class is its source rows and the target rows most like them."""
 
     head: Head  # gives the cosine to each class
+    guesses: np.ndarray  # each row's class
     best: np.ndarray  # averaged over the graph
     core: np.ndarray  # from 0 to 1, how far a row is among those that describe its class
     occupied: np.ndarray  # the mean of that over the rows guessed to be of the same class
@@ -105,7 +106,7 @@ def class_fit(rows: Rows, guesses: np.ndarray, graph: Graph, ordinary: np.ndarra
     typical, rival = (max(float(np.average(values, weights=core)), 0) for values in (best, second))
     occupied = np.bincount(guesses, core)[guesses] / np.bincount(guesses)[guesses]
     head = MappedHead(steps, LinearHead(means.T, np.zeros(n_classes)))
-    return Fit(head, best, core, occupied, typical, rival, of_source[0])
+    return Fit(head, guesses, best, core, occupied, typical, rival, of_source[0])
 
 
 def find_unknowns(
@@ -136,7 +137,9 @@ def find_unknowns(
     doubt = _UNLIKE_SOURCE * np.log(np.clip(2 * fit.of_source, 0.02, 1))
     doubt = doubt + _NO_CORE * np.log(np.clip(5 * fit.occupied, 1e-3, 1))
     slope = _MISFIT_SLOPE
-    odds = logit(mixture_share(slope * (constants.unknown_bar - level), _MOST_EVIDENCE, doubt))
+    # A group that the user has named still shows that the target holds classes which the source lacks.
+    named = ~rows.usual[fit.guesses] & np.isin(fit.guesses, rows.given)
+    odds = logit(mixture_share(slope * (constants.unknown_bar - level * ~named), _MOST_EVIDENCE, doubt))
     cut = np.polyval(_LEVEL_NEEDED, max(odds, 0) if expected else odds)
     misfit, stray = (slope * _REMOTENESS_LEVEL, slope * (cut - offset)), (_STRAY_SLOPE, strays.prior)
     head = FamiliarityHead(heads, slope * np.array(weights), strays.measure, np.array([misfit, stray]))
