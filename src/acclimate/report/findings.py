@@ -7,7 +7,7 @@ from acclimate.errors import some
 from acclimate.methods.table import METHODS
 
 Summary = dict[str, Any]
-_FIRST_AUDIT = 50  # labels; they give the accuracy to within about 12 points
+_FIRST_AUDIT = 50  # labels; they give the accuracy to within about 10 points
 _GOOD_ENOUGH, _LABELS_TO_TEACH = 0.9, 20
 _TELLS_LITTLE, _TELLS_NOTHING = 0.5, 0.9  # widths of the range
 _UNLIKE, _MOST_OF_TARGET = 0.2, 0.8

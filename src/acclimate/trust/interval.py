@@ -15,7 +15,8 @@ _RISK, _MOST_STEPS, _LARGEST_SAMPLE = 0.1, 600, 4000
 _RISK_DECAY = 4  # Errors crowd among the least sure items, about as exp(-4 x rank).
 _RISK_VARIANCE, _MEAN_VARIANCE, _NOISE = 2.0, 5.0, 0.1  # of the regression's terms, beside 1 for nearness
 # How much better a fit is than its refits, and the deviation of that, for each share of the target that they differ on.
-_GAIN, _DRIFT = 0.2, 0.3
+_GAIN, _DRIFT = 0.2, 0.5
+_SHARED_LUCK = 1.3  # Refits learn from each other's held-out labels, so their outcomes vary together.
 
 
 def interval(held: HeldOut, n_rest: int) -> tuple[float, float, float]:
@@ -29,6 +30,7 @@ def interval(held: HeldOut, n_rest: int) -> tuple[float, float, float]:
     # The estimate is as good as the plain accuracy of a sample `worth` times as large. The forecasts are charged
     # with one more miss than they made, as a small sample can hide their faults.
     unexplained = (np.sum((misses - weight * offsets) ** 2) + 1) / (misses @ misses + 1)
+    unexplained *= _SHARED_LUCK if held.n_refits else 1
     unsurveyed = weight**2 * rest.var() * max(1 / len(rest) - 1 / n_rest, 0)
     share = (n * value + 1) / (n + 2)  # Laplace's rule: no sample shows that all are right.
     plain_variance = share * (1 - share) * (1 / n + 1 / n_rest)
@@ -38,7 +40,7 @@ def interval(held: HeldOut, n_rest: int) -> tuple[float, float, float]:
     size, others = max(1, round(worth * n)), max(1, round(worth * n_rest))
     low, high = blaker_interval(round(value * size), size, others)
     slack = 1e-9 if others == n_rest else 0.5 / others  # The truth often lies on an end.
-    low, high = float(np.clip(low - slack, 0, value)), float(np.clip(high + slack, value, 1))
+    low, high = float(np.clip(low - slack, 0, value)), float(np.clip(high + slack + _GAIN * held.instability, value, 1))
     return min(max(share, low), high), low, high
 
 
