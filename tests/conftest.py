@@ -52,6 +52,10 @@ def cli(capsys, monkeypatch):
     return run
 
 
+class Stopped(Exception):
+    """No OSError, which the command line would turn into a message."""
+
+
 @pytest.fixture
 def interrupt_training(monkeypatch):
     """Stops the block's training after some steps, with a checkpoint. Yields a list that grows with every step."""
@@ -67,10 +71,10 @@ def interrupt_training(monkeypatch):
                 with monkeypatch.context() as patch:
                     patch.setattr(checkpoints, "SECONDS_BETWEEN", 0)
                     save(*arguments)
-                raise InterruptedError
+                raise Stopped
 
         monkeypatch.setattr(checkpoints.Checkpoints, "save_if_due", step)
-        with pytest.raises(InterruptedError):
+        with pytest.raises(Stopped):
             yield steps
 
     return after

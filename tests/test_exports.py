@@ -141,7 +141,8 @@ def test_a_windows_code_page_needs_its_name(cli):
     command = "adapt", "data/train/a.csv", "data/train", "--backbone", "pixels", "--out", "run"
     assert "--encoding" in cli(*command).err and "encoding is 'nothing'" in cli(*command, "--encoding", "nothing").err
     assert cli(*command, "--encoding", "cp1252", "--labels", "data/train/a.csv").code == 0
-    assert acclimate.evaluate("run/predictions.csv", "data/train/a.csv", encoding="cp1252")["accuracy"] == 1
+    labels = pd.read_csv("run/predictions.csv")[["id", "label"]]
+    assert acclimate.evaluate(labels, "data/train/a.csv", encoding="cp1252")["accuracy"] == 1
     Path("data/train/a.csv").write_bytes(text.encode("utf-8-sig"))
     assert read_domain("data/train/a.csv", reading=Reading.of(encoding="cp1252")).labels[0] == "redé"
 
