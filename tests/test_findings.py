@@ -79,6 +79,12 @@ def test_a_method_that_did_harm_is_named(audited):
         assert ("worse than no adaptation" in " ".join(summary["notes"])) == harmed
 
 
+def test_a_large_gain_is_not_called_harm(data):
+    source, target = (data / f"features/dinov2-small/grocery-{name}.npz" for name in ("catalog", "store"))
+    summary = acclimate.adapt(source, target).summary
+    assert summary["accuracy"] > summary["baseline_accuracy"] + 0.15 and "worse" not in " ".join(summary["notes"])
+
+
 def test_suggestions_are_those_of_a_literal_greedy_search():
     rng = np.random.default_rng(0)
     Z, doubt = rng.normal(size=(30, 4)), rng.random(27)

@@ -98,10 +98,11 @@ def _ask_judges(case: Case, view: Survey, judged: np.ndarray) -> tuple[Testimony
     if len(view.classes) < 2 or not judged.any():
         return None, False
     judges = call_judges(view, judged, scores_by_name(view, case.Xs, case.Xt, case.name_vectors))
-    testimony = judges.on(case.guesses.labels[view.target[judged]])
+    rows = view.target[judged]
+    testimony = judges.on(labels := case.guesses.labels[rows])
     if case.unadapted is None or len(case.audit.rows) or (case.labels != "").any():  # Labels overrule judges.
         return testimony, False
-    return testimony, problems.judges_see_harm(testimony, judges.on(case.unadapted[view.target[judged]]))
+    return testimony, problems.judges_see_harm(judges, view.Zt[judged], labels, case.unadapted[rows])
 
 
 def _hold_out(case: Case, examiner: Examiner, groups: list[np.ndarray]) -> HeldOut | None:

@@ -2,13 +2,14 @@
 
 import numpy as np
 from scipy.special import bdtr
+from scipy.stats import entropy
 
 from acclimate.data.domain import UNKNOWN
-from acclimate.numerics.neighbours import nearest
+from acclimate.numerics.neighbours import nearest, nearest_others
 from acclimate.numerics.rows import class_sums, unit_rows
 from acclimate.trust.estimate import floor
 from acclimate.trust.holdout import HeldOut
-from acclimate.trust.judges import Testimony
+from acclimate.trust.judges import Judges
 from acclimate.trust.survey import Survey
 
 _NEIGHBOURS = 5
@@ -32,11 +33,27 @@ def suspect_labels(view: Survey) -> list[tuple[int, str]]:
     return [(int(view.source[row]), str(view.classes[best[row]])) for row in suspects[np.argsort(-margins)]]
 
 
-def judges_see_harm(adapted: Testimony, unadapted: Testimony) -> bool:
-    """Either they vouch for the unadapted labels alone, or every kind of judge sides with those more often."""
-    vouched = floor(unadapted) > max(floor(adapted) + _CLEAR_LOSS, _BELIEVABLE_FLOOR)
+def judges_see_harm(judges: Judges, Z: np.ndarray, labels: np.ndarray, unadapted_labels: np.ndarray) -> bool:
+    """Either they vouch for the unadapted labels of the rows `Z` alone, or every kind sides with those more often.
+
+    Judges also object to a true correction, so the second sign counts only if the rows' neighbours bear it out.
+    """
+    adapted, unadapted = judges.on(labels), judges.on(unadapted_labels)
+    if floor(unadapted) > max(floor(adapted) + _CLEAR_LOSS, _BELIEVABLE_FLOOR):
+        return True
     more_dissent = min(adapted.dissent - unadapted.dissent, adapted.centred_dissent - unadapted.centred_dissent)
-    return vouched or (more_dissent > _CLEARLY_MORE_DISSENT and adapted.named <= unadapted.named)
+    if more_dissent <= _CLEARLY_MORE_DISSENT or adapted.named > unadapted.named or len(Z) < 2:
+        return False
+    neighbours = nearest_others(unit_rows(Z), 1)[0][:, 0]
+    return _told_of_neighbours(labels, neighbours) <= _told_of_neighbours(unadapted_labels, neighbours)
+
+
+def _told_of_neighbours(labels: np.ndarray, neighbours: np.ndarray) -> float:
+    """The mutual information between a row's label and its neighbour's. Noise lowers it, and so does a collapse."""
+    own = np.unique(labels, return_inverse=True)[1]
+    pairs = own * len(own) + own[neighbours]
+    first, second, both = (entropy(np.unique(each, return_counts=True)[1]) for each in (own, own[neighbours], pairs))
+    return float(first + second - both)
 
 
 def labels_see_harm(held: HeldOut, unadapted_right: np.ndarray) -> bool:
