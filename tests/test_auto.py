@@ -119,17 +119,17 @@ def test_the_default_backbone_reads_class_names_once(data, monkeypatch):
 
 def test_altered_pictures_are_few_and_chosen_by_content():
     images = list(np.random.default_rng(0).integers(256, size=(400, 8, 8, 3), dtype=np.uint8))
-    X, backbone = np.reshape(images, (400, -1)).astype(np.float32), make_backbone("pixels")
+    backbone = make_backbone("pixels")
 
     def altered(target):
         items = np.append(np.arange(200), target)
-        found = alterations.altered_rows([images[i] for i in items], X[:200], X[target], backbone, Runtime(cache=False))
+        found = alterations.altered_rows([images[i] for i in items], 200, backbone, Runtime(cache=False))
         return {(items[item], kind, row.tobytes()) for item, kind, row in zip(*found, strict=True)}
 
     whole = altered(np.arange(200, 400))
     assert len(whole) == 160 and whole == altered(np.arange(200, 400)[::-1])
     assert len(whole & altered(np.arange(210, 400))) > 140
-    assert alterations.altered_rows(images[:40], X[:20], X[20:40], backbone, Runtime(cache=False)) is None
+    assert alterations.altered_rows(images[:40], 20, backbone, Runtime(cache=False)) is None
 
 
 @pytest.mark.parametrize("backbone", ["pixels", "hog"])

@@ -11,10 +11,9 @@ from acclimate.api.result import Result
 from acclimate.api.values import listed
 from acclimate.errors import CollapseError, InputError
 from acclimate.methods.making import as_method, by_name, check_preset, has_preset
+from acclimate.methods.table import BASELINE
 from acclimate.report.findings import percent
 from acclimate.scores.significance import LEVEL, holm, mcnemar
-
-_BASELINE = "source-only"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,7 +80,7 @@ def compare(source: Any, target: Any, *, methods: Any, preset: str | None = None
     """
     for name in {"method", "params", "out"} & set(options):
         raise InputError(f"compare takes no {name}. Give estimators as `methods`, and save one of its `results`.")
-    named = {_BASELINE: _BASELINE} | by_name(listed(methods))
+    named = {BASELINE: BASELINE} | by_name(listed(methods))
     check_preset(preset, [*named.values()])
     estimators = {name: as_method(method) for name, method in named.items()}
     results, collapsed = {}, {}

@@ -9,11 +9,12 @@ from typing import Any
 from acclimate.api.values import listed, parse_sweep
 from acclimate.benchmark.datasets import Datasets
 from acclimate.benchmark.runner import run_jobs
-from acclimate.benchmark.suite import BASELINE, load_suite, plan
+from acclimate.benchmark.suite import load_suite, plan
 from acclimate.benchmark.tables import Benchmark, write_results
 from acclimate.errors import InputError, check_choice
 from acclimate.methods.making import by_name
 from acclimate.methods.parameters import COUNT
+from acclimate.methods.table import BASELINE
 from acclimate.runtime.settings import Runtime
 
 

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from acclimate.benchmark.suite import BASELINE, Suite
+from acclimate.benchmark.suite import Suite
 from acclimate.benchmark.typesetting import Page, Table, percent
+from acclimate.methods.table import BASELINE
 
 _ROWS_TO_JUDGE = 100
 

@@ -15,9 +15,10 @@ from uuid import uuid4
 import pandas as pd
 
 from acclimate.benchmark.datasets import Datasets
-from acclimate.benchmark.suite import BASELINE, Job, Setting, Suite
+from acclimate.benchmark.suite import Job, Setting, Suite
 from acclimate.benchmark.trial import run_trial
 from acclimate.errors import InputError
+from acclimate.methods.table import BASELINE
 from acclimate.runtime.progress import progress
 from acclimate.runtime.settings import Runtime
 from acclimate.storage.outputs import BENCH_LOG, check_replaceable

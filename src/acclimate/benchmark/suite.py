@@ -14,9 +14,9 @@ from acclimate.methods.making import as_method, check_preset, has_preset, set_kn
 from acclimate.methods.parameters import (
     Bounds,
 )
+from acclimate.methods.table import BASELINE
 
 SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.toml"))}
-BASELINE = "source-only"
 
 
 @dataclass(frozen=True)

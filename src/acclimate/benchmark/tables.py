@@ -7,10 +7,11 @@ from typing import Any
 import pandas as pd
 
 from acclimate.benchmark.grids import by_swept_value, grids
-from acclimate.benchmark.suite import BASELINE, Setting, Suite
+from acclimate.benchmark.suite import Setting, Suite
 from acclimate.benchmark.trial import CLASSIFICATION, RETRIEVAL
 from acclimate.benchmark.typesetting import Page, Table, as_latex, as_markdown, percent
 from acclimate.data.tables import as_csv
+from acclimate.methods.table import BASELINE
 from acclimate.report import plots
 from acclimate.scores.significance import wilcoxon
 from acclimate.storage.files import write_files

@@ -15,10 +15,11 @@ from acclimate.api.model import Model
 from acclimate.api.tasks import gather_resources, make_task, network_to_train, with_altered_pictures
 from acclimate.benchmark.datasets import LabelledSet, Pair
 from acclimate.benchmark.splits import Split, draw_split
-from acclimate.benchmark.suite import BASELINE, Job
+from acclimate.benchmark.suite import Job
 from acclimate.data.domain import UNKNOWN
 from acclimate.errors import CollapseError, check_choice
 from acclimate.methods.base import Method
+from acclimate.methods.table import BASELINE
 from acclimate.methods.task import Resources, Task
 from acclimate.runtime.settings import Runtime
 from acclimate.scores.metrics import calibration_error, score_labels

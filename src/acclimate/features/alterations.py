@@ -133,7 +133,7 @@ ALTERATIONS: list[Callable[[Image.Image, _Draw], Image.Image]] = [
 
 
 def altered_rows(
-    images: Sequence[ImageItem], Xs: np.ndarray, Xt: np.ndarray, backbone: Backbone, runtime: Runtime
+    images: Sequence[ImageItem], n_source: int, backbone: Backbone, runtime: Runtime
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """Which images were altered, by which alteration, and their new rows. `images` has the source's, then the target's.
 
@@ -143,7 +143,7 @@ def altered_rows(
         return None
     # From the pictures and not from their rows, whose last digits differ between processors and precisions.
     keys = np.frombuffer(b"".join(content_digest(image)[:8] for image in images), np.uint64)
-    domains = np.arange(len(Xs)), len(Xs) + np.arange(len(Xt))
+    domains = np.arange(n_source), np.arange(n_source, len(images))
     chosen, kinds, pictures = [], [], []
     for kind, alter in enumerate(ALTERATIONS):
         for own, other in domains, domains[::-1]:

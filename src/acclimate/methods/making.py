@@ -64,10 +64,11 @@ def by_name(methods: Any) -> dict[str, Any]:
         return {str(name): _found(method) for name, method in methods.items()}
     named: dict[str, Any] = {}
     for method in methods if isinstance(methods, list | tuple) else [methods]:
-        name = method.rpartition(":")[2] if isinstance(method, str) else as_method(_found(method)).name
+        found = _found(method)
+        name = method.rpartition(":")[2] if isinstance(method, str) else as_method(found).name
         if name in named:
             raise InputError(f"Two of the methods are called {name}. In Python, give a dict that names each.")
-        named[name] = _found(method)
+        named[name] = found
     return named
 
 

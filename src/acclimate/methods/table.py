@@ -6,6 +6,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any, Literal
 
+BASELINE = "source-only"
 LabelUse = Literal["no", "optional", "required"]
 # Rejection of unknown classes, and the fields of `task.Resources`.
 Takes = Literal["unknown", "names", "altered", "network", "saved"]
