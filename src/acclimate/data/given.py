@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from acclimate.data import tables
@@ -16,6 +17,7 @@ from acclimate.data.ids import by_id
 from acclimate.data.images import UnreadableImage, source_digest
 from acclimate.errors import InputError, explained, some
 
+AUDIT_COLUMN, AUDIT_MARK = "sample", "audit"  # how a table of labels marks its rows of the random audit
 _HASH_MARK = "h"  # A spreadsheet would take some hashes for numbers.
 
 
@@ -46,6 +48,21 @@ def read_given_labels(given: Any, target: Domain, classes: Collection[str], enco
     target.notes += new.notes + [f"{name} has no label filled in."] * (not any(labels))
     merged = iter(new.labels)
     return [next(merged) if label and label not in classes else label for label in labels]
+
+
+def audit_rows(given: Any, target: Domain, encoding: str | None = None) -> np.ndarray:
+    """Whether a table of labels marks each target item as drawn for the audit, be it answered or skipped."""
+    frames = [tables.with_plain_header(given, "labels")] if isinstance(given, pd.DataFrame) else []
+    marked = [
+        (item, mark)
+        for table in frames or [tables.read_table(path, encoding) for path in label_files(given)]
+        if AUDIT_COLUMN in table
+        for (item, _), mark in zip(tables.label_pairs(table, "labels"), as_text(table[AUDIT_COLUMN]), strict=True)
+        if mark == AUDIT_MARK
+    ]
+    if not marked:
+        return np.zeros(len(target.ids), dtype=bool)
+    return np.array(by_id(marked, target.ids, "labels", target.name, unmatched=[])) != ""
 
 
 def label_files(given: Any) -> list[Path]:
