@@ -22,6 +22,7 @@ class Recipe:
     precision: str = "float32"
     bgr: bool = False  # whether the network takes blue first
     mean_token: bool = False  # whether a transformer with no class token or pooler gives its mean token, not its first
+    classifier: bool = False  # whether the features are those that an image classifier's last layer takes
 
     @property
     def short_name(self) -> str:
@@ -33,7 +34,7 @@ class Recipe:
 
     def same_features(self, other: "Recipe") -> bool:
         """Whether vectors of the two may be compared. Precision only adds noise, and a folder may move."""
-        keys = ("revision", "size", "mean", "std", "bgr")
+        keys = ("revision", "size", "mean", "std", "bgr", "classifier")
         return all(getattr(self, key) == getattr(other, key) for key in keys)
 
     def written_in(self, folder: Path) -> Self:
