@@ -37,9 +37,10 @@ class Pretrained(Tower):
 
     def trainable(self) -> Any:
         require_transformers(f"Training or running {self.recipe.short_name} in PyTorch")
-        from acclimate.features.towers import load_image_tower
+        from acclimate.features.towers import load_classifier_tower, load_image_tower
 
-        return load_image_tower(self._location, self._commit, self.recipe)
+        load = load_classifier_tower if self.recipe.classifier else load_image_tower
+        return load(self._location, self._commit, self.recipe)
 
 
 class KnownTransformer(Pretrained):
@@ -72,7 +73,7 @@ def from_hub(repository: str, precision: str) -> Pretrained:
 
 def from_folder(folder: Path, precision: str) -> Pretrained:
     """A folder written by `save_pretrained`. Its revision is a hash of its configuration and weights."""
-    weights = sorted(folder.glob("*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
+    weights = weight_files(folder)
     settings = [folder / name for name in SETTINGS_FILES if (folder / name).is_file()]
     if not (weights and settings and (folder / "config.json").is_file()):
         raise InputError(
@@ -86,6 +87,10 @@ def from_folder(folder: Path, precision: str) -> Pretrained:
     location = str(folder.resolve())
     recipe = _read_recipe("folder", location, revision.hexdigest(), settings, precision)
     return Pretrained(recipe, location)
+
+
+def weight_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
 
 
 def _read_recipe(kind: str, name: str, revision: str, settings: list[Path], precision: str) -> Recipe:
