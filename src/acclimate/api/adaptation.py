@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 from acclimate.api.assessing import assess_fit
-from acclimate.api.featurising import embed_inputs
+from acclimate.api.featurising import Embedded, embed_inputs
 from acclimate.api.fitting import fit_model
 from acclimate.api.options import Options, called_with
 from acclimate.api.reading import Inputs, read_inputs
@@ -92,24 +92,35 @@ def adapt(options: Options) -> Result:
     >>> acclimate.adapt((Xs, ys), Xt, audit=answers).summary["estimate_basis"]
     'audit'
     """
-    started = time.perf_counter()
     if options.out is not None:
         check_output_folder(Path(options.out), options)
     _check_target_accuracy(options.target_accuracy)
-    estimator = _estimator(options)
-    with _own_runtime(options) as runtime, _warnings_as_notes() as notes:
-        inputs = read_inputs(options, estimator, runtime)
-        _apply_preset_for_images(estimator, inputs, options)
-        embedded = embed_inputs(inputs, options, estimator, runtime)
-        embedded_at = time.perf_counter()
-        fitted = fit_model(embedded.task, estimator, embedded.backbone, embedded.provenance, runtime)
-        run, model = assess_fit(embedded, fitted, estimator, options.target_accuracy)
-    summary = summarise(run, notes + embedded.notes) | {"findings": getattr(estimator, "findings_", [])}
-    summary["seconds"] = {"features": embedded_at - started, "fit": time.perf_counter() - embedded_at}
-    result = Result(run.predictions, summary, model, estimator, run, options)
+    with _own_runtime(options) as runtime:
+        result = run_stages(options, runtime)
     if options.out is not None and runtime.leads:
         result.save(options.out)
     return result
+
+
+def run_stages(options: Options, runtime: Runtime) -> Result:
+    """All but the writing. `review` repeats it with other labels, and with a runtime that keeps the slow steps."""
+    started = time.perf_counter()
+    with _warnings_as_notes() as notes:
+        estimator, embedded = read_and_embed(options, runtime)
+        embedded_at = time.perf_counter()
+        fitted = fit_model(embedded.task, estimator, embedded.backbone, embedded.provenance, runtime)
+        run, model = assess_fit(embedded, fitted, estimator, options.target_accuracy)
+    notes += embedded.notes + embedded.answers.notes
+    summary = summarise(run, notes) | {"findings": getattr(estimator, "findings_", [])}
+    summary["seconds"] = {"features": embedded_at - started, "fit": time.perf_counter() - embedded_at}
+    return Result(run.predictions, summary, model, estimator, run, options)
+
+
+def read_and_embed(options: Options, runtime: Runtime) -> tuple[Method, Embedded]:
+    estimator = _estimator(options)
+    inputs = read_inputs(options, estimator, runtime)
+    _apply_preset_for_images(estimator, inputs, options)
+    return estimator, embed_inputs(inputs, options, estimator, runtime)
 
 
 def _check_target_accuracy(accuracy: object) -> None:

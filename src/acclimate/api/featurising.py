@@ -37,14 +37,14 @@ def embed_inputs(inputs: Inputs, options: Options, estimator: Method, runtime: R
     if inputs.saved:
         return _with_saved_model(inputs, options, estimator, runtime)
     domains = [*inputs.sources, inputs.target]
-    backbone = _choose_backbone(domains, options)
+    backbone = runtime.once("backbone", lambda: _choose_backbone(domains, options))
     network = network_to_train(estimator, backbone, domains) if options.finetune else None
     _target_recipe(domains, backbone, estimator)  # It refuses before any image is embedded.
-    *sources, target = featurise(domains, backbone, runtime, options.seed or 0)
+    *sources, target = runtime.once("rows", lambda: featurise(domains, backbone, runtime, options.seed or 0))
     sources = [_labelled_only(rows) for rows in sources]
     _check_widths(sources, target, estimator)
     extra = make_backbone(estimator.extra_backbone) if estimator.extra_backbone else None
-    *Xs, Xt = (rows.with_extra(extra, runtime) for rows in [*sources, target])
+    *Xs, Xt = runtime.once("extra rows", lambda: [rows.with_extra(extra, runtime) for rows in [*sources, target]])
     recipe = _target_recipe(domains, backbone, estimator)  # Learning a codebook changes it.
 
     ys, yt = [rows.of_kept(rows.domain.labels) for rows in sources], target.of_kept(inputs.answers.taught)
@@ -70,7 +70,7 @@ def _with_saved_model(inputs: Inputs, options: Options, estimator: Method, runti
     """A network that was trained end to end is adapted end to end."""
     assert inputs.saved
     model, saved = inputs.saved, inputs.saved.stored
-    target, Xt = model.featurise(inputs.target)
+    target, Xt = runtime.once("rows", lambda: model.featurise(inputs.target))
     network = (
         network_to_train(estimator, model.backbone(), [inputs.target]) if options.finetune or saved.weights else None
     )

@@ -27,10 +27,10 @@ class Inputs:
 def read_inputs(options: Options, estimator: Method, runtime: Runtime) -> Inputs:
     reading = Reading.of(options.bands, options.encoding)
     if saved := _saved_model(options, estimator, runtime, reading):
-        target = saved.read(options.target)
+        target = runtime.once("target for the model", lambda: saved.read(options.target))
         return Inputs([], target, read_answers(options, estimator, target, saved.stored.class_names.tolist()), saved)
-    sources = read_sources(options.source, reading, options.target)
-    target = read_domain(options.target, "target", "the target", reading)
+    sources = runtime.once("sources", lambda: read_sources(options.source, reading, options.target))
+    target = read_target(options, runtime)
     first = sources[0]
     if first.features is not None and not estimator.mixed_widths:
         target = as_wide_as(target, first.features.shape[1])
@@ -40,6 +40,11 @@ def read_inputs(options: Options, estimator: Method, runtime: Runtime) -> Inputs
     if not estimator.mixed_widths or len(target.feature_names or []) == len(first.feature_names or []):
         target = in_column_order(target, first.feature_names, first.name)
     return Inputs([in_column_order(source, first.feature_names, first.name) for source in sources], target, answers)
+
+
+def read_target(options: Options, runtime: Runtime) -> Domain:
+    reading = Reading.of(options.bands, options.encoding)
+    return runtime.once("target", lambda: read_domain(options.target, "target", "the target", reading))
 
 
 def _saved_model(options: Options, estimator: Method, runtime: Runtime, reading: Reading) -> Model | None:

@@ -54,7 +54,7 @@ def with_altered_pictures(task: Task, estimator: Method, backbone: Backbone | No
     images, n_source = task.resources.images, len(task.Xs)
     if not (backbone and "altered" in estimator.takes and len(images) == n_source + len(task.Xt)):
         return task
-    if not (found := altered_rows(images, n_source, backbone, runtime)):
+    if not (found := runtime.once("altered rows", lambda: altered_rows(images, n_source, backbone, runtime))):
         return task
     items, kinds, after = found
     before = np.stack([task.Xs[item] if item < n_source else task.Xt[item - n_source] for item in items])
