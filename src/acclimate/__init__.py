@@ -14,6 +14,7 @@ _HOMES = {
     "api.comparison": ["Comparison", "compare"],
     "api.embedding": ["Embeddings", "embed"],
     "api.evaluation": ["evaluate"],
+    "api.exporting": ["export"],
     "api.matching": ["Matches", "match"],
     "api.model": ["Model", "load"],
     "api.result": ["Result"],
@@ -34,6 +35,7 @@ if TYPE_CHECKING:  # Only for editors and type checkers.
     from acclimate.api.comparison import Comparison, compare
     from acclimate.api.embedding import Embeddings, embed
     from acclimate.api.evaluation import evaluate
+    from acclimate.api.exporting import export
     from acclimate.api.matching import Matches, match
     from acclimate.api.model import Model, load
     from acclimate.api.result import Result

@@ -165,9 +165,7 @@ class Model:
 
     def read(self, items: Any, role: str = "target") -> Domain:
         check_choice("domain", role, ("source", "target"))
-        facts, bands = self.stored.pixel_rules.get(role), self._reading.pixel_rule.bands
-        rule = PixelRule.from_facts(facts) if facts else PixelRule(each_alone=not self.stored.pixel_rules)
-        reading = replace(self._reading, pixel_rule=replace(rule, bands=bands or rule.bands), fitted=True)
+        reading = replace(self._reading, pixel_rule=self.pixel_rule(role), fitted=True)
         domain = in_column_order(read_domain(items, role, reading=reading), self.stored.feature_names, self._name)
         made_by = recipe_of(domain)
         if domain.images is None and self.stored.weights:
@@ -176,6 +174,11 @@ class Model:
             raise InputError(f"{domain.name} is a model's output. Give {self._name} what that was made from.")
         check_made_by(domain, self.stored.backbone, self._name)
         return as_wide_as(domain, self.stored.n_features)
+
+    def pixel_rule(self, role: str = "target") -> PixelRule:
+        facts = self.stored.pixel_rules.get(role)
+        rule = PixelRule.from_facts(facts) if facts else PixelRule(each_alone=not self.stored.pixel_rules)
+        return replace(rule, bands=self._reading.pixel_rule.bands or rule.bands)
 
     def featurise(self, domain: Domain, role: str = "target") -> tuple[Features, np.ndarray]:
         """The items, and their rows as the predictor takes them."""

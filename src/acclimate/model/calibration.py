@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from acclimate.model.arrays import in_blocks, nearest, take, two_largest
 from acclimate.model.parts import Part
-from acclimate.numerics.neighbours import nearest
-from acclimate.numerics.rows import blocks, softmax
+from acclimate.numerics.rows import softmax, squared_lengths
 
 NEVER = 1e30  # a lead that no item has; JSON cannot hold infinity
 _LARGEST_LEAD = 1e12
@@ -23,19 +23,28 @@ class Novelty(Part, kind="novelty"):
     radius: float
     least_contrast: float  # the deviation among a row's own values, which is near 0 for the pixels of a blank picture
 
+    @property
+    def group_means(self) -> np.ndarray:
+        return self.centre + self.means * self.step
+
     @cached_property
     def _pool(self) -> np.ndarray:
         return (self.means * self.step / self.radius).astype(np.float32)
 
+    def offsets(self, X: np.ndarray) -> np.ndarray:
+        """From the nearest mean to each row, in radii."""
+        Z = np.clip((X - self.centre) / self.radius, -1e6, 1e6).astype(np.float32)
+        return Z - take(self._pool, nearest(Z, self._pool, 1)[0][:, 0])
+
     def strangeness(self, X: np.ndarray) -> np.ndarray:
         """Each row's distance to the nearest mean, in radii. It is above 1 for a novel row."""
-        found = np.empty(len(X))
-        for rows in blocks(*X.shape):
-            Z = np.clip((X[rows] - self.centre) / self.radius, -1e6, 1e6).astype(np.float32)
+
+        def of(block: np.ndarray) -> np.ndarray:
             # Distances from inner products are inexact, and would depend on the rest of the batch.
-            distances = np.linalg.norm(Z - self._pool[nearest(Z, self._pool, 1)[0][:, 0]], axis=1)
-            found[rows] = np.where(X[rows].std(axis=1) < self.least_contrast, np.maximum(distances, 2), distances)
-        return found
+            distances = np.sqrt(squared_lengths(self.offsets(block))).astype(np.float64)
+            return np.where(block.std(axis=1) < self.least_contrast, np.maximum(distances, 2), distances)
+
+        return in_blocks(of, X, X.shape[1])
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,11 @@ class Beliefs:
     def novel(self) -> np.ndarray:
         return self.familiarity < 1
 
+    @property
+    def confidences(self) -> np.ndarray:
+        """The chance that each class is the right one."""
+        return self.probabilities * self.familiarity[:, None]
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration(Part, kind="calibration"):
@@ -58,6 +72,9 @@ class Calibration(Part, kind="calibration"):
     least_lead: float | None = None  # below it an item is for review; None if that is left to `doubtful_lead`
     target_accuracy: float | None = None  # that the items not marked for review are promised to have
     novelty: Novelty | None = None
+    # From format 4 on, to judge a batch:
+    class_counts: np.ndarray | None = None  # how many of the target's items got each label
+    whole_target: Novelty | None = None  # of the rejected items too, if there were any; `novelty` leaves them out
 
     def beliefs(
         self, X: np.ndarray, logits: np.ndarray, sharpness: float, labelled: np.ndarray, rejected: np.ndarray
@@ -78,9 +95,9 @@ def tempered(logits: np.ndarray, sharpness: float, trust: np.ndarray | float) ->
 def leads(logits: np.ndarray) -> np.ndarray:
     """How far each row's best logit is ahead of its second. No calibration changes their order."""
     if logits.shape[1] < 2:
-        return np.full(len(logits), _LARGEST_LEAD)
-    second, best = np.partition(logits, -2, axis=1)[:, -2:].T
-    return np.minimum(best - second, _LARGEST_LEAD)
+        return _LARGEST_LEAD * np.ones_like(logits[:, 0])
+    best = two_largest(logits)
+    return np.minimum(best[:, 0] - best[:, 1], _LARGEST_LEAD)
 
 
 def doubtful_lead(sharpness: float) -> float:

@@ -61,6 +61,8 @@ class CollaborativeHead(Head, kind="collaborative"):
     divide_by_code: bool
     tol: float
 
+    traceable = False  # It solves a problem for each row.
+
     @cached_property
     def solver(self) -> CollaborativeSolver:
         return CollaborativeSolver(self.dictionary, self.alpha, self.beta, self.typical_delta, self.tol)

@@ -25,6 +25,7 @@ class DictionaryCoder(Step, kind="dictionary-coder"):
     tol: float
 
     least_rows = 2**16  # Each block prepares the whole pool.
+    traceable = False  # It solves a problem for each row.
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         neighbours, _ = nearest(X, self.rows, self.n_neighbors)

@@ -1,16 +1,17 @@
 """Classifiers that end a predictor."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 import scipy
 
+from acclimate.model.arrays import in_blocks, nearest, take
 from acclimate.model.parts import Head, Step, run_steps
 from acclimate.numerics.cells import Cells
-from acclimate.numerics.neighbours import nearest, pool_factor, query_factor
-from acclimate.numerics.rows import blocks, column_means, scatter, softmax, squared_lengths
+from acclimate.numerics.neighbours import pool_factor, query_factor
+from acclimate.numerics.rows import column_means, scatter, softmax, squared_lengths
 from acclimate.numerics.self_training import edge_weights
 
 _MANY_ROWS = 2000
@@ -53,15 +54,18 @@ class PairwiseHead(Head, kind="pairwise"):
     sharpness: float
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        present = np.flatnonzero(self.absent == 0)
-        first, second = np.triu_indices(len(present), 1)
-        scores = np.tile(self.absent, (len(X), 1))
-        for rows in blocks(len(X), len(present) ** 2):
-            margins = X[rows] @ self.weights + self.bias
-            table = np.full((len(margins), len(present), len(present)), np.inf)
-            table[:, first, second], table[:, second, first] = margins, -margins
-            scores[rows, present] = table.min(axis=2)
-        return scores
+        present, n_pairs = self.absent == 0, len(self.bias)
+        count = present.sum()
+        first, second = np.triu_indices(count, 1)
+        places = np.zeros((count, count), dtype=np.int64)  # of each class's margins, among those for and against
+        places[first, second], places[second, first] = np.arange(2 * n_pairs).reshape(2, -1)
+        places = places[~np.eye(count, dtype=bool)].reshape(count, -1)
+
+        def worst(block: np.ndarray) -> np.ndarray:
+            margins = block @ self.weights + self.bias
+            return np.hstack([margins, -margins])[:, places].min(axis=2)
+
+        return _for_every_class(in_blocks(worst, X, count**2), present)
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return self.sharpness * scores
@@ -83,7 +87,7 @@ class SmoothedHead(Head, kind="smoothed"):
         indices, distances = nearest(X, self.pool, self.n_neighbors)
         weights = edge_weights(distances)
         weights /= weights.sum(axis=1, keepdims=True)
-        around = np.einsum("ik,ikc->ic", weights, self.pool_probabilities[indices])
+        around = np.einsum("ik,ikc->ic", weights, take(self.pool_probabilities, indices))
         with np.errstate(divide="ignore"):
             return np.log((1 - self.smoothing) * own + self.smoothing * around)
 
@@ -111,20 +115,21 @@ class InterpolatingHead(Head, kind="interpolating"):
     def scores(self, X: np.ndarray) -> np.ndarray:
         own = softmax(self.classifier.scores(X))
         if self.known and self.unknown is not None:
-            if own.shape[1] < self.pool_probabilities.shape[1]:
-                own = np.insert(own, self.unknown, 0, axis=1)
-            is_known = scipy.special.expit(self.known.scores(X).max(axis=1))
-            own *= is_known[:, None]
-            own[:, self.unknown] += 1 - is_known
+            unknown = np.arange(self.pool_probabilities.shape[1]) == self.unknown
+            if own.shape[1] < len(unknown):
+                own = _for_every_class(own, ~unknown, otherwise=0)
+            is_known = scipy.special.expit(self.known.scores(X).max(axis=1))[:, None]
+            own = is_known * own + (1 - is_known) * unknown
         Z = run_steps(self.steps, X).astype(self.pool.dtype)
-        indices, distances = self.cells.nearest(Z)
+        indices, distances = nearest(Z, self.pool, self.n_neighbors, self.cells.nearest)
         # Neighbours count only as far as they are alike, so a row that is far from them all is left to the classifier.
         weights = edge_weights(distances)
         share = self.smoothing * np.minimum(1, weights.mean(axis=1) / _FULL_WEIGHT) * (weights.shape[1] > 1)
-        around = np.einsum("ik,ikc->ic", weights / weights.sum(axis=1, keepdims=True), self.pool_probabilities[indices])
+        theirs = take(self.pool_probabilities, indices)
+        around = np.einsum("ik,ikc->ic", weights / weights.sum(axis=1, keepdims=True), theirs)
         mixed = own + share[:, None] * (around - own)
-        same = np.exp(-squared_lengths(Z - self.pool[indices[:, 0]]) / _SAME_ROW)[:, None]
-        return np.log(np.maximum(mixed + same * (self.pool_probabilities[indices[:, 0]] - mixed), 1e-12))
+        same = np.exp(-squared_lengths(Z - take(self.pool, indices[:, 0])) / _SAME_ROW)[:, None]
+        return np.log(np.maximum(mixed + same * (theirs[:, 0] - mixed), 1e-12))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,10 +150,8 @@ class NearestHead(Head, kind="nearest"):
         X = X - centre
         queries = query_factor(X.astype(pool.dtype, copy=False))
         cells = max(2**18, 4 * pool.size)  # Narrow rows make the product cheap, so its result should stay in the cache.
-        best = [
-            best_of_class(queries[rows] @ pool.T, self.bounds) for rows in blocks(len(X), len(pool), min(cells, 2**23))
-        ]
-        return -np.maximum(squared_lengths(X)[:, None] - 2 * np.vstack(best), 0)
+        best = in_blocks(lambda rows: best_of_class(rows @ pool.T, self.bounds), queries, len(pool), min(cells, 2**23))
+        return -np.maximum(squared_lengths(X)[:, None] - 2 * best, 0)
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return distance_logits(scores, power=10)
@@ -189,7 +192,7 @@ class AveragedHead(Head, kind="averaged"):
     heads: list[Head]
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        mean = np.mean([softmax(head.logits(head.scores(X))) for head in self.heads], axis=0)
+        mean = reduce(np.add, (softmax(head.logits(head.scores(X))) for head in self.heads)) / len(self.heads)
         return np.log(np.maximum(mean, 1e-300))
 
 
@@ -201,7 +204,7 @@ class SummedHead(Head, kind="summed"):
     weights: np.ndarray
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        return np.sum([weight * head.scores(X) for head, weight in zip(self.heads, self.weights, strict=True)], axis=0)
+        return reduce(np.add, (weight * head.scores(X) for head, weight in zip(self.heads, self.weights, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,6 +213,8 @@ class ForeignHead(Head):
 
     classifier: Any
     n_classes: int
+
+    traceable = False
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         scores = np.full((len(X), self.n_classes), -np.inf)
@@ -223,9 +228,13 @@ class ForeignHead(Head):
 def best_of_class(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """The largest value among each class's columns."""
     present = np.diff(bounds) > 0
-    best = np.full((len(values), len(present)), -np.inf)
-    best[:, present] = np.maximum.reduceat(values, bounds[:-1][present], axis=1)
-    return best
+    return _for_every_class(np.maximum.reduceat(values, bounds[:-1][present], axis=1), present)
+
+
+def _for_every_class(scores: np.ndarray, present: np.ndarray, otherwise: float = -np.inf) -> np.ndarray:
+    """From a column for each class that is `present`."""
+    scores = scores.astype(np.float64, copy=False)
+    return scores if present.all() else np.where(present, scores[:, np.maximum(present.cumsum() - 1, 0)], otherwise)
 
 
 def distance_logits(scores: np.ndarray, power: float) -> np.ndarray:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from acclimate.model.arrays import nearest
 from acclimate.model.parts import Head, Part
-from acclimate.numerics.neighbours import nearest
 
 _NEIGHBOURS = 4
 
@@ -30,10 +30,10 @@ class Remoteness(Part, kind="remoteness"):
     @staticmethod
     def distances(X: np.ndarray, pool: np.ndarray) -> np.ndarray:
         """The mean over the few nearest. What the projection left out of two rows is taken to be at right angles."""
-        inside = np.pad(X[:, :-1], ((0, 0), (0, 1)))
+        inside = X * (np.arange(X.shape[1]) < X.shape[1] - 1)
         squares = nearest(inside, pool, _NEIGHBOURS)[1] + X[:, -1:] ** 2
         # The very nearest may be the row itself, so a fitted row and a new one both go without it.
-        return np.sqrt(squares[:, squares.shape[1] > 1 :]).mean(axis=1)
+        return np.sqrt(squares[:, int(squares.shape[1] > 1) :]).mean(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,7 @@ class FamiliarityHead(Head, kind="familiarity"):
     lines: np.ndarray  # for a misfit and for a stray: the slope and the intercept of the log odds in remoteness
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        misfit, stray = self.lines[:, :1] * self.remoteness.of(X) + self.lines[:, 1:]
-        misfit -= self.weights @ [fit.scores(X).max(axis=1) for fit in self.fits]
+        remoteness = self.remoteness.of(X)
+        misfit, stray = (slope * remoteness + intercept for slope, intercept in self.lines)
+        misfit -= sum(weight * fit.scores(X).max(axis=1) for weight, fit in zip(self.weights, self.fits, strict=True))
         return -np.logaddexp(misfit, stray)[:, None]

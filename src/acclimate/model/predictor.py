@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from acclimate.model.arrays import in_blocks
 from acclimate.model.parts import Head, Part, Step, run_steps
-from acclimate.numerics.rows import blocks, row_keys, softmax
+from acclimate.numerics.rows import row_keys, softmax
 
 _BLOCK_CELLS = 2**23  # enough queries to share the search of a large pool
 
@@ -40,8 +41,10 @@ class Predictor(Part, kind="predictor"):
         return run_steps(self.source_steps if source else self.target_steps, X)
 
     def scores(self, X: np.ndarray, *, source: bool = False) -> np.ndarray:
-        parts = (self.transform(X[rows], source=source) for rows in blocks(len(X), X.shape[1], _BLOCK_CELLS))
-        scores = np.vstack([self.head.scores(part.astype(np.float64, copy=False)) for part in parts])
+        def of(block: np.ndarray) -> np.ndarray:
+            return self.head.scores(self.transform(block, source=source).astype(np.float64, copy=False))
+
+        scores = in_blocks(of, X, X.shape[1], _BLOCK_CELLS)
         if self.known and not source:
             labels = self.known.look_up(X)
             rows = np.flatnonzero(labels >= 0)

@@ -19,7 +19,7 @@ class SquareRoot(Step, kind="square-root"):
     """Keeps the sign, since a new row may be negative where no fitted row was."""
 
     def apply(self, X: np.ndarray) -> np.ndarray:
-        return np.copysign(np.sqrt(np.abs(X)), X)
+        return np.sign(X) * np.sqrt(np.abs(X))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Projection(Step, kind="projection"):
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         inside = X @ self.axes
-        return np.column_stack([inside, np.sqrt(np.maximum(squared_lengths(X) - squared_lengths(inside), 0))])
+        return np.hstack([inside, np.sqrt(np.maximum(squared_lengths(X) - squared_lengths(inside), 0))[:, None]])
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,4 +37,4 @@ def to_host(array: Any) -> np.ndarray:
 
 
 def library_of(array: Any) -> Any:
-    return np if isinstance(array, np.ndarray) else sys.modules["torch"]
+    return np if hasattr(array, "__array_function__") else sys.modules["torch"]

@@ -11,7 +11,7 @@ _BLOCK_CELLS = 2**21
 
 def query_factor(queries: np.ndarray) -> np.ndarray:
     """Its product with `pool_factor` is q.p - |p|^2 / 2, which is larger the nearer p is to q."""
-    return np.column_stack([queries, np.ones_like(queries[:, 0])])
+    return np.hstack([queries, np.ones_like(queries[:, :1])])
 
 
 def pool_factor(pool: np.ndarray) -> np.ndarray:

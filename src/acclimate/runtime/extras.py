@@ -8,6 +8,7 @@ from acclimate.errors import InputError
 _EXTRA_OF = {
     "torch": "torch",
     "transformers": "torch",
+    "onnxscript": "torch",
     "mahotas": "handcrafted",
     "skimage": "handcrafted",
     "ray": "ray",

@@ -25,6 +25,7 @@ _MARKS = {
     "summary": rb'\{\n  "acclimate_version"',
     "report": rb"\s*<!doctype html>.{0,400}<title>acclimate: ",
     "model": rb'.{8}\{"__metadata__":\{"acclimate"',
+    "onnx": rb"\x08.\x12\x09acclimate",
     "features": rb"PK.*acclimate_backbone\.npy",
     "picture": rb"\x89PNG.{0,100}Software\0acclimate",
     "log": rb'\r?\n\{"key": "',

@@ -32,18 +32,26 @@ class _ReadyBlock(NamedTuple):
 
 def image_program(model: Transformer, size: int, mean: Sequence[float], std: Sequence[float], *, int8: bool) -> Program:
     """From size x size x 3 bytes to a vector."""
+    graph = Graph(np.uint8, (size, size, 3))
+    return graph.program(image_vector(graph, INPUT, model, size, mean, std, int8=int8))
+
+
+def image_vector(
+    graph: Graph, pixels: str, model: Transformer, size: int, mean: Sequence[float], std: Sequence[float], *, int8: bool
+) -> str:
+    """The same inside a larger graph. The vector is the one row of a matrix."""
     assert model.patches is not None
-    (kernel, bias), graph = model.patches, Graph(np.uint8, (size, size, 3))
+    kernel, bias = model.patches
     side, across = kernel.shape[-1], size // kernel.shape[-1]
-    rows = graph.op("Transpose", graph.reshape(INPUT, across, side, across, side * 3), perm=[0, 2, 1, 3])
-    squares = graph.op("Cast", graph.reshape(rows, across**2, -1), to=1)
+    rows = graph.op("Transpose", graph.reshape(pixels, across, side, across, side * 3), perm=[0, 2, 1, 3])
+    squares = graph.cast(graph.reshape(rows, across**2, -1), np.float32)
     squares = graph.op("Sub", squares, np.tile(255 * np.array(mean, np.float32), side**2))
     kernel = kernel.transpose(0, 2, 3, 1) / (255 * np.array(std, np.float32))
     writer = _Writer(graph, model)
     tokens = writer.exact(squares, Linear(kernel.reshape(len(bias), -1), bias))
     if len(model.positions) > across**2:
         tokens = graph.op("Concat", np.zeros((1, len(bias)), np.float32), tokens, axis=0)
-    return graph.program(writer.vector(tokens, int8=int8))
+    return writer.vector(tokens, int8=int8)
 
 
 def text_program(model: Transformer, *, int8: bool) -> Program:
@@ -94,13 +102,34 @@ class _Writer:
 
     def _attention(self, x: str, block: _ReadyBlock) -> str:
         parts = self._linear(self._norm(x, block.attention_norm), *block.query_key_value)
-        batches, heads = (self._graph.reshape(part, 1, -1, self._width) for part in parts), self._model.n_heads
-        mixed = self._op("Attention", *batches, q_num_heads=heads, kv_num_heads=heads)
-        return self._linear(self._graph.reshape(mixed, -1, self._width), block.out, rotate=False)[0]
+        return self._linear(self._graph.reshape(self._mixed(*parts), -1, self._width), block.out, rotate=False)[0]
+
+    def _mixed(self, *query_key_value: str) -> str:
+        op, reshape, heads = self._op, self._graph.reshape, self._model.n_heads
+        if not self._graph.portable:
+            batches = (reshape(part, 1, -1, self._width) for part in query_key_value)
+            return op("Attention", *batches, q_num_heads=heads, kv_num_heads=heads)
+        queries, keys, values = (
+            op("Transpose", reshape(part, self._n_tokens, heads, -1), perm=order)
+            for part, order in zip(query_key_value, ([1, 0, 2], [1, 2, 0], [1, 0, 2]), strict=True)
+        )
+        shares = op("Softmax", op("MatMul", op("Mul", queries, np.float32(math.sqrt(heads / self._width))), keys))
+        return op("Transpose", op("MatMul", shares, values), perm=[1, 0, 2])
+
+    def _gelu(self, x: str) -> str:
+        op, tanh = self._op, self._model.tanh_gelu
+        if not self._graph.portable:
+            return op("Gelu", x, approximate="tanh" if tanh else "none")
+        if tanh:
+            cubic = op("Add", x, op("Mul", op("Pow", x, np.float32(3)), np.float32(0.044715)))
+            gate = op("Tanh", op("Mul", cubic, np.float32(math.sqrt(2 / math.pi))))
+        else:
+            gate = op("Erf", op("Div", x, np.float32(math.sqrt(2))))
+        return op("Mul", op("Mul", x, np.float32(0.5)), op("Add", gate, np.float32(1)))
 
     def _feed_forward(self, x: str, norm: Norm, widen: Layer, narrow: Layer) -> str:
         [wide] = self._linear(self._norm(x, norm), widen)
-        wide = self._op("Gelu", wide, approximate="tanh" if self._model.tanh_gelu else "none")
+        wide = self._gelu(wide)
         return self.exact(wide, narrow) if isinstance(narrow, Linear) else self._scaled_by_token(wide, narrow)
 
     def _pooled(self, x: str) -> str:

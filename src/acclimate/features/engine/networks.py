@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from acclimate.features.engine import compiler, readers
-from acclimate.features.engine.graph import Program
+from acclimate.features.engine.graph import Graph, Program
 from acclimate.features.engine.session import LoadedProgram
 from acclimate.features.engine.store import kept
 from acclimate.features.hub import hub_file, model_files
@@ -25,6 +25,12 @@ def image_program(repository: str, recipe: Recipe, *, int8: bool) -> Program:
 
     # In float32 a graph would be a second copy of the checkpoint, and hardly quicker to load.
     return _kept(build, "image", recipe.revision, recipe.size, recipe.mean, recipe.std) if int8 else build()
+
+
+def image_vector(graph: Graph, pixels: str, repository: str, recipe: Recipe, *, int8: bool) -> str:
+    """The same network inside a larger graph."""
+    model = readers.image_transformer(_checkpoint(repository, recipe.revision), recipe.size)
+    return compiler.image_vector(graph, pixels, model, recipe.size, recipe.mean, recipe.std, int8=int8)
 
 
 def embed_texts(repository: str, revision: str, texts: Sequence[str]) -> list[np.ndarray]:

@@ -10,6 +10,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from acclimate.errors import InputError, cause
+from acclimate.features.engine.resizing import cubic
 from acclimate.features.engine.transformer import Block, Linear, Norm, Transformer
 
 # SigLIP's config.json leaves out the settings that have these values.
@@ -154,9 +155,7 @@ def _resampled(positions: np.ndarray, side: int) -> np.ndarray:
     old = math.isqrt(len(positions))
     centres = (np.arange(side)[:, None] + 0.5) * old / side - 0.5
     taps = np.floor(centres).astype(int) + np.arange(-1, 3)
-    gap = np.abs(centres - taps)
-    near, far = ((_CUBIC + 2) * gap - _CUBIC - 3) * gap**2 + 1, _CUBIC * (((gap - 5) * gap + 8) * gap - 4)
     mixing = np.zeros((side, old), np.float32)
-    np.add.at(mixing, (np.arange(side)[:, None], taps.clip(0, old - 1)), np.where(gap <= 1, near, far))
+    np.add.at(mixing, (np.arange(side)[:, None], taps.clip(0, old - 1)), cubic(centres - taps, _CUBIC))
     rows = (mixing @ positions.reshape(old, -1)).reshape(side, old, -1)
     return (mixing @ rows).reshape(side * side, -1)

@@ -84,6 +84,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_close_all)
 
 
+def open_model(model: Any) -> Any:
+    """A session with ONNX Runtime's own settings, as a user's program would open it."""
+    return onnx_runtime().InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+
+
 def onnx_runtime() -> Any:
     """Its releases report their use to their maker, unless they are told not to before they load."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
