@@ -9,7 +9,8 @@ import pytest
 import acclimate
 
 # Their constructors are not for users: other calls return or raise them.
-RETURNED = {"CollapseError", "Benchmark", "Comparison", "Embeddings", "InputError", "Matches", "Model", "Result"}
+RETURNED = {"Benchmark", "Comparison", "Embeddings", "Matches", "Model", "Predictions", "Result"}
+RETURNED |= {"CollapseError", "DriftError", "InputError"}
 
 
 def described(text):

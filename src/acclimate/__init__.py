@@ -17,11 +17,13 @@ _HOMES = {
     "api.exporting": ["export"],
     "api.matching": ["Matches", "match"],
     "api.model": ["Model", "load"],
+    "api.predicting": ["Predictions", "predict"],
     "api.result": ["Result"],
+    "api.sorting": ["sort"],
     "benchmark.bench": ["bench"],
     "benchmark.tables": ["Benchmark"],
     "data.synthetic": ["make_shifted_blobs"],
-    "errors": ["CollapseError", "InputError"],
+    "errors": ["CollapseError", "DriftError", "InputError"],
     "features.module": ["TorchBackbone"],
     "methods.making": ["make_method"],
     "methods.stacking": ["stack"],
@@ -38,11 +40,13 @@ if TYPE_CHECKING:  # Only for editors and type checkers.
     from acclimate.api.exporting import export
     from acclimate.api.matching import Matches, match
     from acclimate.api.model import Model, load
+    from acclimate.api.predicting import Predictions, predict
     from acclimate.api.result import Result
+    from acclimate.api.sorting import sort
     from acclimate.benchmark.bench import bench
     from acclimate.benchmark.tables import Benchmark
     from acclimate.data.synthetic import make_shifted_blobs
-    from acclimate.errors import CollapseError, InputError
+    from acclimate.errors import CollapseError, DriftError, InputError
     from acclimate.features.module import TorchBackbone
     from acclimate.methods.auto import AutoAdapt
     from acclimate.methods.baselines import Baseline

@@ -31,6 +31,20 @@ class CollapseError(InputError):
     """
 
 
+class DriftError(Exception):
+    """`predict` was told to fail on drift, and the items are unlike the model's target.
+
+    Examples
+    --------
+    >>> Xs, ys, Xt, _ = acclimate.make_shifted_blobs()
+    >>> try:
+    ...     acclimate.predict(acclimate.adapt((Xs, ys), Xt).model, Xt + 2, fail_on_drift=True)
+    ... except acclimate.DriftError as error:
+    ...     print(str(error).split(":")[0])
+    Drift
+    """
+
+
 def collapsed(sign: str) -> CollapseError:
     return CollapseError(
         f"Training collapsed: {sign}. Lower learning_rate, weight or gamma, raise steps, or use the method auto."

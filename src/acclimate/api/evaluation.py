@@ -18,6 +18,8 @@ from acclimate.model.file import read_model
 from acclimate.scores.metrics import score_labels
 from acclimate.storage.outputs import MODEL
 
+_TRUE = {"true", "1", "1.0", "yes", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "prawda", "истина"}
+
 
 def evaluate(
     predictions: Any, truth: Any, *, model: Model | str | os.PathLike[str] | None = None, encoding: str | None = None
@@ -103,10 +105,16 @@ def _model_classes(model: Any, predictions: Any, guessed: set[str]) -> set[str] 
 
 def _read_predictions(predictions: Any) -> tuple[Domain, set[str]]:
     """Also the ids of the items whose labels the user gave."""
-    table, name = _as_table(predictions, "predictions")
-    column = find_column(table, ("given",))
-    own = table[table[column].astype(str).str.strip().str.lower() == "true"] if column else table[:0]
+    table, name = as_table(predictions, "predictions")
+    own = table[is_marked(table, "given")]
     return _as_domain(table, name), set(_as_domain(own, name).ids if len(own) else [])
+
+
+def is_marked(table: pd.DataFrame, name: str) -> pd.Series:
+    """Where the column of this name, if there is one, says true. A spreadsheet may have translated the word."""
+    if (column := find_column(table, (name,))) is None:
+        return pd.Series(False, table.index)
+    return table[column].astype(str).str.strip().str.casefold().isin(_TRUE)
 
 
 def _read_truth(truth: Any, ids: list[str], reading: Reading) -> Domain:
@@ -114,14 +122,14 @@ def _read_truth(truth: Any, ids: list[str], reading: Reading) -> Domain:
         path = Path(truth)
         if os.path.isdir(path) or tables.without_pick(path)[0].suffix.lower() not in tables.TABLE_SUFFIXES:  # noqa: PTH112
             return read_domain(path, reading=reading)
-    table, name = _as_table(truth, "truth", ids, reading.encoding)
+    table, name = as_table(truth, "truth", ids, reading.encoding)
     if not (find_column(table, ID_COLUMNS) or image_columns(table)):
         table = table.assign(id=range(len(table)))
     merge_spellings(domain := _as_domain(table, name))
     return domain
 
 
-def _as_table(
+def as_table(
     given: Any, name: str, ids: list[str] | None = None, encoding: str | None = None
 ) -> tuple[pd.DataFrame, str]:
     """With its name for messages. Labels that come with no ids are in the order of `ids`."""

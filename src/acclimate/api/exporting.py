@@ -51,8 +51,8 @@ def export(
     >>> import onnxruntime
     >>> Xs, ys, Xt, yt = acclimate.make_shifted_blobs()
     >>> path = acclimate.export(acclimate.adapt((Xs, ys), Xt).model, "blobs.onnx")
-    >>> onnxruntime.InferenceSession(path).run(["label"], {"rows": Xt[::20].astype("float32")})
-    [array([0, 1, 2])]
+    >>> onnxruntime.InferenceSession(path).run(["label"], {"rows": Xt[::20].astype("float32")})[0].tolist()
+    [0, 1, 2]
     """
     out = Path(out)
     if out.suffix.lower() != ".onnx":
@@ -83,7 +83,9 @@ def _whole(model: Model, portable: bool) -> Any:
     if stored.backbone is None:
         return _of_rows(stored, portable)
     graph = Graph(np.uint8, ("height", "width", 3), "image", portable=portable)
-    features = graph.rename(features_of(graph, _shown(graph, "image", model.pixel_rule().bands), model.backbone()), FEATURES)
+    features = graph.rename(
+        features_of(graph, _shown(graph, "image", model.pixel_rule().bands), model.backbone()), FEATURES
+    )
     return _with_answers(graph, features, stored, batch=())
 
 
@@ -109,7 +111,9 @@ def _with_answers(graph: Graph, rows: str, stored: StoredModel, batch: Shape) ->
         value = answer.astype(dtype).name
         graph.rename(value if batch else graph.op("Squeeze", value, np.array([0])), name)
     if graph.n_bytes > _MOST_BYTES:
-        raise InputError(f"The model takes {graph.n_bytes / 1e9:.1f} GB, and one ONNX file holds 2.1. Use a smaller one.")
+        raise InputError(
+            f"The model takes {graph.n_bytes / 1e9:.1f} GB, and one ONNX file holds 2.1. Use a smaller one."
+        )
     return graph.whole({name: (dtype, shape) for name, (_, dtype, shape) in answers.items()})
 
 

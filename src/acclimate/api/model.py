@@ -66,7 +66,7 @@ class Model:
         items
             Images or feature rows.
         """
-        return np.concatenate([self.classes[logits.argmax(axis=1)] for *_, logits in self._logits(items, whole=True)])
+        return np.concatenate([self.classes[logits.argmax(axis=1)] for *_, logits in self._logits(items)])
 
     def predict_proba(self, items: Any) -> np.ndarray:
         """Each item's calibrated probability of each of `classes`. A novel item's are nearly even.
@@ -76,9 +76,7 @@ class Model:
         items
             Images or feature rows.
         """
-        return np.vstack(
-            [self.stored.beliefs(X, logits).probabilities for _, X, logits in self._logits(items, whole=True)]
-        )
+        return np.vstack([self.stored.beliefs(X, logits).probabilities for _, X, logits in self._logits(items)])
 
     def predict_table(self, items: Any) -> pd.DataFrame:
         """The rows of predictions.csv: each item's label, confidence and second choice, and whether to review it.
@@ -98,11 +96,15 @@ class Model:
         items
             Images or feature rows.
         """
-        return (self.tabulate(*part) for part in self._logits(items, whole=False))
+        return (self.tabulate(*part) for part in self.logits_in_parts(self.read(items)))
 
     def logits(self, X: np.ndarray) -> np.ndarray:
         with computing_on(self._runtime.device, len(X)):
             return self.stored.predictor.logits(X)
+
+    def logits_in_parts(self, domain: Domain) -> Iterator[tuple[Features, np.ndarray, np.ndarray]]:
+        """Runs of the items, each with its rows as the predictor takes them, and their logits."""
+        return ((features, X, self.logits(X)) for features, X in self._parts(domain, "target"))
 
     def embed(self, items: Any, domain: str = "target") -> np.ndarray:
         """The learned representation of each item.
@@ -136,32 +138,38 @@ class Model:
         """
         write_model(self.stored, Path(path))
 
-    def tabulate(self, features: Features, X: np.ndarray, logits: np.ndarray) -> pd.DataFrame:
+    def tabulate(self, features: Features, X: np.ndarray, logits: np.ndarray, top: int = 2) -> pd.DataFrame:
         """`X` has the items' rows as the predictor takes them. An item that could not be read is for review."""
         ids, each, classes = features.domain.ids, np.arange(len(logits)), np.array(self.stored.classes, dtype=object)
-        beliefs, best = self.stored.beliefs(X, logits), logits.argmax(axis=1)
-        others = np.where(np.arange(logits.shape[1]) == best[:, None], -np.inf, logits)
-        second, has_second = others.argmax(axis=1), others.max(axis=1) > -np.inf
-        confidence = (beliefs.probabilities[each, [best, second]] * beliefs.familiarity).round(4)
+        beliefs, left = self.stored.beliefs(X, logits), logits.copy()
+        confidences = beliefs.confidences.round(4)
 
         def column(values: np.ndarray, missing: Any) -> list[Any]:
             whole = np.full(len(ids), missing, dtype=values.dtype)
             whole[features.kept] = values
             return whole.tolist()
 
-        return pd.DataFrame(
-            {
-                "id": ids,
-                "label": column(classes[best], ""),
-                "confidence": column(confidence[0], np.nan),
-                "note": [features.skipped.get(item, "") for item in range(len(ids))],
-                "second": column(np.where(has_second, classes[second], ""), ""),
-                "second_confidence": column(np.where(has_second, confidence[1], np.nan), np.nan),
-                "review": column(beliefs.review, True),
-                "novel": column(beliefs.novel, False),
-                "given": column(beliefs.given, False),
+        def next_choice(label: str, confidence: str) -> dict[str, list[Any]]:
+            best = left.argmax(axis=1)
+            possible = (left[each, best] > -np.inf) | (label == "label")
+            left[each, best] = -np.inf
+            return {
+                label: column(np.where(possible, classes[best], ""), ""),
+                confidence: column(np.where(possible, confidences[each, best], np.nan), np.nan),
             }
-        )
+
+        columns = {
+            "id": ids,
+            **next_choice("label", "confidence"),
+            "note": [features.skipped.get(item, "") for item in range(len(ids))],
+            **next_choice("second", "second_confidence"),
+            "review": column(beliefs.review, True),
+            "novel": column(beliefs.novel, False),
+            "given": column(beliefs.given, False),
+        }
+        for rank in range(3, min(top, len(classes)) + 1):
+            columns |= next_choice(f"label_{rank}", f"confidence_{rank}")
+        return pd.DataFrame(columns)
 
     def read(self, items: Any, role: str = "target") -> Domain:
         check_choice("domain", role, ("source", "target"))
@@ -195,9 +203,8 @@ class Model:
             return self._backbones.get(weights, lambda: tuned(recipe, weights, self.supplied))
         return self._backbones.get("frozen", lambda: restore_backbone(recipe, stored.codebook, self.supplied))
 
-    def _logits(self, items: Any, *, whole: bool) -> Iterator[tuple[Features, np.ndarray, np.ndarray]]:
-        parts = self._parts(self.read(items), "target")
-        return ((_whole(rows) if whole else rows, X, self.logits(X)) for rows, X in parts)
+    def _logits(self, items: Any) -> Iterator[tuple[Features, np.ndarray, np.ndarray]]:
+        return ((_whole(features), X, logits) for features, X, logits in self.logits_in_parts(self.read(items)))
 
     def _parts(self, domain: Domain, role: str) -> Iterator[tuple[Features, np.ndarray]]:
         backbone = self.backbone(role) if domain.images else None

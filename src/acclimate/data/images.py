@@ -134,8 +134,12 @@ def read_raster(item: ImageItem) -> Raster | None:
 
 def place_of(item: ImageItem) -> str:
     """For a message."""
+    return str(path_of(item) or "a picture")
+
+
+def path_of(item: ImageItem) -> Path | None:
     source = item.source if isinstance(item, Ruled) else item
-    return str(source) if isinstance(source, Path) else "a picture"
+    return source if isinstance(source, Path) else None
 
 
 def _fetched(item: ImageItem) -> Any:

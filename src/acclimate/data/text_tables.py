@@ -30,10 +30,14 @@ def is_formula(cell: str) -> bool:
 
 
 def read_text(path: Path, encoding: str | None) -> str:
-    """A byte-order mark outranks `encoding`, and the default is UTF-8."""
     check_unpacked_size(path, path.stat().st_size)
+    return as_unicode(path.read_bytes(), encoding)
+
+
+def as_unicode(content: bytes, encoding: str | None) -> str:
+    """A byte-order mark outranks `encoding`, and the default is UTF-8."""
     codec = webencodings.Encoding(encoding or "utf-8", codecs.lookup(encoding or "utf-8"))
-    return webencodings.decode(path.read_bytes(), codec, errors="strict")[0]
+    return webencodings.decode(content, codec, errors="strict")[0]
 
 
 def read_delimited(path: Path, encoding: str | None) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from acclimate.numerics import neighbours
 from acclimate.numerics.rows import blocks, squared_lengths
 
 
-def in_blocks(function: Callable[[np.ndarray], np.ndarray], X: Any, *size: int) -> np.ndarray:
+def in_blocks(function: Callable[[Any], np.ndarray], X: Any, *size: int) -> np.ndarray:
     """A function of rows, applied to a block at a time. `size` is the width and the cells that `blocks` takes."""
     if isinstance(X, Symbol):
         return function(X)
@@ -32,4 +32,4 @@ def nearest(queries: Any, pool: np.ndarray, k: int, search: Callable[..., Any] |
         return search(queries) if search else neighbours.nearest(queries, pool, k)
     pool = pool.astype(queries.dtype, copy=False)
     places, closeness = (queries @ pool.T - squared_lengths(pool) / 2).largest(min(k, len(pool)))
-    return places, np.maximum(squared_lengths(queries)[:, None] - 2 * closeness, 0)
+    return places, np.maximum((queries * queries).sum(axis=1, keepdims=True) - 2 * closeness, 0)

@@ -20,7 +20,11 @@ BENCH_LOG = "runs.jsonl"
 
 _ENDS = 4096  # bytes read from each end of a file
 _MARKS = {
-    "predictions": rb"id,label,confidence,note,second,second_confidence(,review,novel,given)?\n",
+    "predictions": (
+        rb"id,label,confidence,note,second,second_confidence(,review,novel,given)?(\n|,label_3,confidence_3[,\n])"
+        rb'|\{"id": [^\n]*"second_confidence": [^\n]*"novel": '
+        rb"|PAR1.*acclimate\x18\x0bpredictions"
+    ),
     "matches": rb"query,rank,gallery,similarity,label,correct,note\n",
     "summary": rb'\{\n  "acclimate_version"',
     "report": rb"\s*<!doctype html>.{0,400}<title>acclimate: ",

@@ -14,8 +14,8 @@ from acclimate.numerics.rows import (
     squared_distances,
 )
 
-_MOST_ROWS, _LEAST_ROWS = 2000, 30
-_ROWS_A_GROUP, _LEAST_GROUP = 5, 3  # Only means of groups are kept, so that a model file holds no item's own features.
+MOST_ROWS, _LEAST_ROWS = 2000, 30
+ROWS_A_GROUP, _LEAST_GROUP = 5, 3  # Only means of groups are kept, so that a model file holds no item's own features.
 _ORDINARY, _ROOM = 0.98, 1.05  # The radius is a little more than this quantile of the target's own distances.
 _ROOM_IF_FEW = 8  # over their number: a few rows seldom show how far an ordinary one can lie
 _OUTLYING = 1.5  # times the distance that four fifths are within; strays beyond it do not stretch the radius
@@ -25,7 +25,7 @@ _WIDE = 32  # features, from which a row's contrast means something
 
 def fit_novelty(Xt: np.ndarray, rows: np.ndarray, Xs: np.ndarray | None = None) -> Novelty | None:
     """From the target's `rows`; the source's make up a very small target. None if there are hardly any in all."""
-    X = _distinct(Xt, rows, _MOST_ROWS)
+    X = _distinct(Xt, rows, MOST_ROWS)
     n_target = len(X)
     if Xs is not None and n_target < _LEAST_ROWS:
         X = np.vstack([X, _distinct(Xs, np.arange(len(Xs)), _LEAST_ROWS)])
@@ -47,7 +47,7 @@ def fit_novelty(Xt: np.ndarray, rows: np.ndarray, Xs: np.ndarray | None = None) 
 
 def _group_means(Z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Means of small groups of alike rows, each row's group, and its distance to the nearest mean without itself."""
-    means = Z[: max(1, len(Z) // _ROWS_A_GROUP)]
+    means = Z[: max(1, len(Z) // ROWS_A_GROUP)]
     for _ in range(2):  # The second round finds a place for the rows of groups that were too small.
         groups = nearest(Z, means, 1)[0][:, 0]
         means, sizes = class_means(Z, groups, len(means))

@@ -103,7 +103,9 @@ class Graph:
         standard = [helper.make_opsetid("", self.opset)]
         others = [helper.make_opsetid(domain, 1) for domain in sorted({node.domain for node in self._nodes} - {""})]
         graph = helper.make_graph(self._nodes, "acclimate", [self._input], described)
-        return helper.make_model(graph, opset_imports=standard + others, ir_version=helper.find_min_ir_version_for(standard))
+        return helper.make_model(
+            graph, opset_imports=standard + others, ir_version=helper.find_min_ir_version_for(standard)
+        )
 
     def _described(self, name: str, dtype: type, shape: Shape) -> Any:
         helper = self._onnx.helper

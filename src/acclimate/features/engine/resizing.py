@@ -31,7 +31,9 @@ def _nearly(graph: Graph, pixels: str, size: int, channels: int) -> str:
     """Along the first axis, by the standard operator. A few pixels in ten thousand are one level off."""
     op, kernel = graph.op, {"mode": "cubic", "cubic_coeff_a": _CUBIC, "antialias": 1, "exclude_outside": 1}
     rows = op("Unsqueeze", graph.reshape(graph.cast(pixels, np.float32), 0, -1), np.array([0, 1]))
-    rows = op("Resize", rows, "", "", op("Concat", np.array([1, 1, size]), op("Shape", rows, start=3), axis=0), **kernel)
+    rows = op(
+        "Resize", rows, "", "", op("Concat", np.array([1, 1, size]), op("Shape", rows, start=3), axis=0), **kernel
+    )
     levels = op("Clip", op("Floor", op("Add", rows, np.float32(0.5))), np.float32(0), np.float32(255))
     return graph.reshape(graph.cast(levels, np.uint8), size, -1, channels)
 
