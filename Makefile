@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 # Only the modules in use are compiled, on first import, and they must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test lint docs gpu
+.PHONY: setup demo browser test lint docs gpu
 
 setup: .venv/installed
 
@@ -21,8 +21,17 @@ setup: .venv/installed
 
 demo: .venv/light
 	$(BIN)/acclimate demo
+	@echo "Until you activate .venv, that command is $(BIN)/acclimate review acclimate-demo"
 
-test: setup
+# The pages' tests drive Chromium, and skip without it. Debian's comes with the libraries that it needs.
+browser: setup
+	@command -v chromium || command -v chromium-browser || command -v google-chrome \
+	  || { [ -w /var/lib/dpkg ] && apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+	       apt-get install -y -qq --no-install-recommends chromium >/dev/null && command -v chromium; } \
+	  || $(BIN)/playwright install chromium --no-shell \
+	  || echo "Chromium could not be installed, so the tests of the pages will be skipped."
+
+test: setup browser
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: setup

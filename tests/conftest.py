@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from hypothesis import settings
 from samples import write_images
 
 from acclimate.cli import main
+
+BROWSERS = "chromium", "chromium-browser", "google-chrome"
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -31,6 +34,34 @@ def data():
 def folders(tmp_path):
     """A labelled source and a darker target, with 6 pictures in each of three classes."""
     return write_images(tmp_path / "source", seed=0), write_images(tmp_path / "target", seed=1, brightness=0.7)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """An installed Chromium, or else the one that `make test` has Playwright fetch."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        if not (path := next(filter(None, map(shutil.which, [*BROWSERS, playwright.chromium.executable_path])), None)):
+            pytest.skip("needs Chromium: run `make browser`, or put one on the PATH")
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on any script error, dialog or request that would leave this machine."""
+    context, faults = browser.new_context(), []
+    context.set_default_timeout(15_000)
+    for event in ("weberror", "dialog"):
+        context.on(event, lambda fault: faults.append(getattr(fault, "error", fault)))
+    context.on("console", lambda said: said.text.startswith("Failed to load") or faults.append(said.text))
+    context.on(
+        "request", lambda sent: sent.url.startswith(("file:", "data:", "http://127.0.0.1:")) or faults.append(sent)
+    )
+    yield context.new_page()
+    context.close()
+    assert faults == []
 
 
 @dataclass

@@ -19,9 +19,9 @@ from pyarrow import parquet
 from samples import shifted_blobs
 
 import acclimate
-from acclimate.api.rerun import _for_windows
 from acclimate.data.read import read_domain
 from acclimate.model.recipe import Recipe
+from acclimate.runtime.shell import _for_windows
 from acclimate.storage import files
 
 Xs, ys, Xt, yt = shifted_blobs()

@@ -60,6 +60,12 @@ def test_the_python_examples_run(folders, tmp_path, monkeypatch):
     assert names["result"].summary["accuracy"] == 1 and names["accuracy"] > 0.7
 
 
+def only_parsed(words):
+    """test_bench.py, test_cluster.py and test_review_page.py run these."""
+    elsewhere = words[0] in ("bench", "review") or "--ray" in words
+    return elsewhere and typer.main.get_command(app).commands[words[0]].make_context(words[0], words[1:])
+
+
 def examples(page):
     blocks = re.findall(r"```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
     return [shlex.split(line, comments=True) for line in re.findall(r"\bacclimate (.*)", "".join(blocks))]
@@ -77,8 +83,7 @@ def test_the_command_examples_run(page, cli, tmp_path, monkeypatch):
     np.savez("target-600.npz", X=Xt[:, :6])
     Path("labels.csv").write_text("id,label\n0,0\n20,1\n40,2\n")
     for words in examples(page):
-        if words[0] == "bench" or "--ray" in words:  # test_bench.py and test_cluster.py run these.
-            typer.main.get_command(app).commands[words[0]].make_context(words[0], words[1:])
+        if only_parsed(words):
             continue
         quick = ["--param", "steps=80", "--param", "batch_size=8"] * bool({"--finetune", "shot"} & set(words))
         run = cli(*({"resnet50": "lenet", "surf": "lbp"}.get(word, word) for word in words), *quick)
@@ -114,6 +119,7 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch, cli):
         if kind == "python":
             exec(block, names)
         for line in block.splitlines() * (kind == "sh"):
-            run = cli(*shlex.split(line)[1:])
-            assert run.code == 0, run.err
+            if not only_parsed(words := shlex.split(line)[1:]):
+                run = cli(*words)
+                assert run.code == 0, run.err
     assert names["accuracy"]["auto"] > names["accuracy"]["source-only"]

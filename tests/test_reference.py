@@ -9,7 +9,7 @@ import pytest
 import acclimate
 
 # Their constructors are not for users: other calls return or raise them.
-RETURNED = {"Benchmark", "Comparison", "Embeddings", "Matches", "Model", "Predictions", "Result"}
+RETURNED = {"Benchmark", "Comparison", "Embeddings", "Matches", "Model", "Predictions", "Result", "Review"}
 RETURNED |= {"CollapseError", "DriftError", "InputError"}
 
 

@@ -2,96 +2,62 @@
 
 import json
 import shlex
-import shutil
 
 import numpy as np
-import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
+from browsing import HOSTILE, LONG_NAMES, barriers, clipped
 from samples import COLOURS, few_labels, shifted_blobs, write_images
 
 import acclimate
-
-HOSTILE = ['<img src=x onerror="alert(1)">', 'it\'s =1+1 & "more"', "=2+2"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=path, args=quiet)
+from acclimate.trust.audit import audit_order
 
 
-@pytest.fixture
-def page(browser):
-    """Fails the test on any console message, error, dialog or request."""
-    page, faults = browser.new_page(), []
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda fault: faults.append(fault))
-    page.on("request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request))
-    yield page
-    page.close()
-    assert faults == []
-
-
-def test_labelling_by_keyboard_then_refitting(page, cli, tmp_path, monkeypatch):
+def test_names_stay_text_and_the_page_has_no_script(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     colours = dict(zip(HOSTILE, COLOURS.values(), strict=True))
-    write_images(tmp_path / "my source", 0, colours)
-    write_images(tmp_path / "$(target)", 1, colours, brightness=0.7)
-    earlier = f"{HOSTILE[2]}/{HOSTILE[2]}0.png"
-    pd.DataFrame({"id": [earlier], "label": [HOSTILE[0]]}).to_csv("earlier.csv", index=False)
-    cli(
-        "adapt",
-        "my source",
-        "$(target)",
-        "--backbone",
-        "pixels",
-        "--seed",
-        3,
-        "--labels",
-        "earlier.csv",
-        "--out",
-        "run",
-    )
-    page.goto((tmp_path / "run/report.html").as_uri())
-    assert all(name in page.inner_text("body") for name in HOSTILE) and page.locator("img[src=x]").count() == 0
+    write_images(tmp_path / "source", 0, colours)
+    write_images(tmp_path / "target", 1, colours, brightness=0.7)
+    cli("adapt", "source", "target", "--backbone", "pixels", "--out", "$(my) run")
+    page.goto((tmp_path / "$(my) run/report.html").as_uri())
+    assert all(name in page.inner_text("body") for name in HOSTILE)
+    assert page.locator("img[src=x], script, button, input").count() == 0
+    assert page.inner_text("h1").startswith("Use these labels.")
+    assert shlex.split(page.locator(".verdict code").last.inner_text()) == ["acclimate", "review", "$(my) run"]
 
-    page.keyboard.press("Enter")  # The panel is out of sight, so this only brings it into view.
-    assert page.inner_text("#count") == "0 of 17 confirmed." and page.is_disabled("#download")
-    assert page.evaluate("document.getElementById('picture').naturalWidth") == 24
-    expected = {earlier: HOSTILE[0]}
 
-    def answer(label, *keys):
-        expected[page.inner_text("#item")] = label
-        for key in keys:
-            page.keyboard.press(key) if key.istitle() else page.keyboard.type(key)
+@pytest.mark.parametrize("evidence", ["scored", "audited", "none"])
+def test_a_run_that_is_2_percent_right_gets_a_warning(page, tmp_path, evidence):
+    Xs, ys, Xt, yt = shifted_blobs(n_classes=5)
+    if evidence == "none":
+        Xt = shifted_blobs(seed=1, n_classes=5)[2]
+    truth = np.where(np.arange(100) < 2, yt, (yt + 1) % 5)
+    audit = {row: truth[row] for row in audit_order(range(100), 0)[:30]} if evidence == "audited" else None
+    target = (Xt, truth) if evidence == "scored" else Xt
+    acclimate.adapt((Xs, ys), target, method="source-only", audit=audit, out=tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    advice, wrong = {
+        "scored": ("Do not use these labels.", "only 2.0% of 100 scored items are right"),
+        "audited": ("Do not use these labels.", "most of the target is probably classified wrongly"),
+        "none": ("Check these labels before you use them.", "nothing shows that the labels are right"),
+    }[evidence]
+    assert page.inner_text("h1 strong") == advice and "Use the model" not in page.inner_text(".verdict")
+    assert wrong in page.locator("section", has_text="What is wrong?").inner_text()
 
-    def choice(number):
-        return page.locator("#choices span").nth(number - 1).inner_text()
 
-    answer(choice(1), "Enter")
-    answer(choice(2), "2")
-    page.reload()
-    page.click("text=Teach it")
-    assert (page.inner_text("#count"), page.inner_text("#position")) == ("2 of 17 confirmed.", "Item 3 of 17")
-    answer("@new, </script>", "/", "@new, </script>", "Enter")
-    for key in ("ArrowRight", "Enter", "ArrowLeft", "Delete"):  # One is passed over, and one is taken back.
-        page.keyboard.press(key)
-    answer("unknown", "u")
-    with page.expect_download() as download:
-        page.keyboard.press("d")
-    download.value.save_as(tmp_path / download.value.suggested_filename)
-    assert "\"'@new" in (tmp_path / "labels.csv").read_text(encoding="utf-8")
-
-    program, *command = shlex.split(page.inner_text("#command"))
-    assert program == "acclimate" and cli(*command).code == 0
-    labels = dict(acclimate.data.tables.read_label_table(tmp_path / "run/predictions.csv"))
-    summary = json.loads((tmp_path / "run/summary.json").read_text())
-    assert expected.items() <= labels.items() and summary["n_labelled"] == len(expected) == 5
-    assert (summary["params"]["random_state"], summary["params"]["unknown"]) == (3, "auto")
+@pytest.mark.parametrize("width, scheme", [(360, "dark"), (1280, "light")])
+def test_81_long_names_are_readable(page, tmp_path, width, scheme):
+    Xs, y, Xt, _ = shifted_blobs(n_classes=81, per_class=3, width=32, shift=0.3, noise=2)
+    names = np.array(LONG_NAMES)[y]
+    acclimate.adapt((Xs, names), (Xt, names), method="source-only", out=tmp_path)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=scheme)
+    page.goto((tmp_path / "report.html").as_uri())
+    for side in ("row", "col"):
+        assert sorted(page.locator(f".matrix [scope={side}]").all_inner_texts()) == sorted(LONG_NAMES)
+    assert clipped(page) == []
+    mistake = page.locator(".mistaken").first
+    column = page.locator(".matrix [scope=col]", has_text=mistake.get_attribute("title").partition(" taken for ")[2])
+    assert mistake.bounding_box()["x"] == column.bounding_box()["x"]
 
 
 @pytest.mark.parametrize("width", [360, 1280])
@@ -103,13 +69,14 @@ def test_a_report_on_features_has_every_part_and_fits_the_screen(page, tmp_path,
     page.set_viewport_size({"width": width, "height": 800})
     page.goto((tmp_path / "report.html").as_uri())
     assert page.locator("h2").all_inner_texts() == [
-        *("How good is it?", "What is wrong?", "What next?", "What was run", "The shift", "What adaptation changed"),
-        *("Marked for review", "Label the most useful items", "Unknown items, grouped by likeness", "Class shares"),
+        *("How good is it?", "What is wrong?", "What was run", "The shift", "What adaptation changed"),
+        *("Marked for review", "Unknown items, grouped by likeness", "Class shares"),
         *("Confusion", "Source labels that may be wrong", "Copies", "Each class"),
     ]
     assert page.locator("tr", has_text="none found").first.inner_text().startswith(names[0])
     assert page.locator("img:visible").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    page.emulate_media(color_scheme="dark" if width < 500 else "light")
+    assert clipped(page) == barriers(page) == []
 
 
 @pytest.mark.parametrize("case", ["one row", "all labelled", "other widths", "equal rows"])

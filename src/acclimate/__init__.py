@@ -27,6 +27,7 @@ _HOMES = {
     "features.module": ["TorchBackbone"],
     "methods.making": ["make_method"],
     "methods.stacking": ["stack"],
+    "reviewing.server": ["Review", "review"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 _HOME_OF |= {entry.class_name: f"methods.{entry.location.partition(':')[0]}" for entry in _METHODS.values()}
@@ -78,6 +79,7 @@ if TYPE_CHECKING:  # Only for editors and type checkers.
     from acclimate.methods.subspace.discrepancy import BDA, JDA, JGSA, TCA
     from acclimate.methods.subspace.geodesic import GFK, SGF
     from acclimate.methods.subspace.projections import CORAL, PCA, SA, TSL
+    from acclimate.reviewing.server import Review, review
 else:
 
     def __getattr__(name: str) -> object:

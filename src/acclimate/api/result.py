@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ import pandas as pd
 
 from acclimate.api.model import Model
 from acclimate.api.options import Options
-from acclimate.api.rerun import rerun_command
+from acclimate.api.recording import record_labels, record_options
+from acclimate.api.rerun import review_command
 from acclimate.data.columns import HASH_COLUMN
 from acclimate.data.domain import UNKNOWN
-from acclimate.data.given import label_files
-from acclimate.data.tables import as_csv
+from acclimate.data.given import ANSWERS, label_files
+from acclimate.data.tables import as_csv, read_label_table
 from acclimate.errors import InputError
 from acclimate.methods.base import Method
 from acclimate.model.file import model_bytes
@@ -104,14 +106,15 @@ class Result:
         to_label, audit = (_free_name(folder, name) for name in (TO_LABEL, AUDIT))
         summary |= {"audit_file": audit, "to_label_file": to_label}
         summary["unused_audit"] = AUDIT if audit != AUDIT and self._options.audit is None else None
+        summary |= {"options": record_options(self._options, folder), "given": record_labels(self._run)}
+        summary["unused_answers"] = _unused_answers(folder / ANSWERS, summary["given"])
         contents = {
             SUMMARY: json.dumps(summary, indent=2).encode() + b"\n",
             PREDICTIONS: as_csv(self.predictions),
             MODEL: model_bytes(self.model.stored, folder),
         }
         if self._options.report:
-            command = rerun_command(self._options, self.estimator, folder)
-            page = render_report(summary, Evidence(self._run, summary).gather(), command)
+            page = render_report(summary, Evidence(self._run, summary).gather(), review_command(folder))
             contents[REPORT] = page.encode(errors="replace")
         contents |= {to_label: as_csv(self.to_label), audit: as_csv(self.audit)}
         write_outputs({folder / name: content for name, content in contents.items()})
@@ -137,6 +140,15 @@ def check_output_folder(folder: Path, options: Options) -> None:
     for name, kind in _KINDS.items():
         if options.report or name != REPORT:
             check_replaceable(folder / name, kind)
+
+
+def _unused_answers(table: Path, given: list[dict[str, str]]) -> dict[str, Any] | None:
+    """Those that `review` saved in the folder, for items to which this run gave no label of the user's."""
+    with suppress(InputError):  # Most runs have no such table.
+        used = {row["id"] for row in given if row["label"]}
+        if n_unused := sum(bool(label) and item not in used for item, label in read_label_table(table)):
+            return {"file": table.name, "n": n_unused}
+    return None
 
 
 def _free_name(folder: Path, name: str) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from acclimate.cli import adapt, bench, compare, embed, evaluate, listings, match, predict
+from acclimate.cli import adapt, bench, compare, embed, evaluate, export, listings, match, predict, review, sort
 from acclimate.cli.printing import say
 from acclimate.errors import InputError, explained
 from acclimate.runtime import process
@@ -57,6 +57,7 @@ def _root(
     """Adapt an image classifier from a labelled source to an unlabelled target. Start with `acclimate demo`."""
 
 
-_JOBS = adapt.adapt, predict.predict, evaluate.evaluate, embed.embed, match.match, compare.compare, bench.bench
-for _command in (*_JOBS, listings.methods, listings.backbones, listings.cache, adapt.demo):
+_JOBS = adapt.adapt, review.review, predict.predict, sort.sort, export.export
+_TOOLS = evaluate.evaluate, embed.embed, match.match, compare.compare, bench.bench
+for _command in (*_JOBS, *_TOOLS, listings.methods, listings.backbones, listings.cache, adapt.demo):
     app.command()(_command)

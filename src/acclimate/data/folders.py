@@ -86,7 +86,7 @@ def _walk(
                     yield prefix + entry.name, True
                 elif is_ours(Path(entry)):
                     tables.add(entry.name if entry.name == BENCH_LOG else stem)
-                elif not re.fullmatch(r"(to-label|audit)(-\d+)?\.csv", entry.name):
+                elif not re.fullmatch(r"(to-label|audit|review-labels)(-\d+)?\.csv", entry.name):
                     yield prefix + entry.name, holds_image(Path(entry))
     except OSError as error:
         raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from error

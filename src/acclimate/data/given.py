@@ -17,6 +17,7 @@ from acclimate.data.ids import by_id
 from acclimate.data.images import UnreadableImage, source_digest
 from acclimate.errors import InputError, explained, some
 
+ANSWERS = "review-labels.csv"  # what `review` saves in a run's folder
 AUDIT_COLUMN, AUDIT_MARK = "sample", "audit"  # how a table of labels marks its rows of the random audit
 _HASH_MARK = "h"  # A spreadsheet would take some hashes for numbers.
 

@@ -18,7 +18,7 @@ def by_id(
     pairs: list[tuple[str, str]], ids: list[str], name: str, owner: str, unmatched: list[str] | None = None
 ) -> list[str]:
     """Line labels up with `ids`. A labelled id that matches no single item is an error, unless `unmatched` takes it."""
-    ids = as_labels(ids)
+    ids = [item.replace("\\", "/") for item in as_labels(ids)]  # as in the tables that name them
     matchers = [_matcher(ids, str, str), _matcher(ids, _folded, _folded), _matcher(ids, _without_extension, _folded)]
     matchers += [_matcher(ids, _folded, _as_uploaded)]
     labels, strangers = [""] * len(ids), [] if unmatched is None else unmatched

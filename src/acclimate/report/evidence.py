@@ -1,6 +1,5 @@
 """The items and numbers that the report shows."""
 
-import hashlib
 from collections import Counter
 from typing import Any
 
@@ -13,11 +12,10 @@ from acclimate.features.extraction import Features
 from acclimate.numerics.rows import evenly_spaced, ranks_in_class
 from acclimate.report.maps import layout
 from acclimate.report.run import Run
-from acclimate.report.thumbnails import LARGE, SMALL, Item
+from acclimate.report.thumbnails import Item
 
 # These bound the page's size, whatever the target's.
 _CLASSES, _EACH_KIND, _OF_A_GROUP, _CHANGES, _LISTED, _MAPPED = 100, 3, 6, 8, 12, 300
-_LEAST_ASKED, _MOST_ASKED, _CHOICES = 30, 100, 5
 
 
 class Evidence:
@@ -41,7 +39,6 @@ class Evidence:
             "unknown_groups": [{"size": len(rows), "shown": self._targets(rows[:_OF_A_GROUP])} for rows in groups],
             "duplicates": [[*map(listed, group[:_EACH_KIND])] for group in self.summary["duplicates"][:_LISTED]],
             "suspects": [entry | {"item": listed(entry)} for entry in self.summary["suspect_labels"][:_LISTED]],
-            "panel": self._panel() if self.run.sources else None,
         }
 
     def _classes(self) -> list[dict[str, Any]]:
@@ -115,37 +112,13 @@ class Evidence:
             if pair[0].shape[1] == pair[1].shape[1]
         ]
 
-    def _panel(self) -> dict[str, Any] | None:
-        run, ids = self.run, self.run.target.domain.ids
-        classes = run.model.class_names.tolist()
-        rows = self.assessment.to_label[: int(np.clip(len(classes), _LEAST_ASKED, _MOST_ASKED))]
-        if not len(rows):
-            return None
-        probabilities = run.model.beliefs(run.Xt[rows], run.model.predictor.logits(run.Xt[rows])).probabilities
-        choices = np.argsort(-probabilities, axis=1, kind="stable")[:, :_CHOICES]
-        identity = "\n".join([*classes, *ids]).encode(errors="replace") + run.target.X[:1].tobytes()
-        return {
-            "key": hashlib.sha256(identity).hexdigest()[:16],
-            "classes": sorted({*classes, UNKNOWN}),
-            "given": [[item, label] for item, label in zip(ids, run.given, strict=True) if label],
-            "hashes": [
-                [ids[item], run.hashes[item]]
-                for item in np.union1d(run.target.kept[rows], np.flatnonzero(np.array(run.given) != ""))
-            ],
-            "asked": self._targets(rows, LARGE),
-            "choices": [
-                [[classes[c], round(float(p[c]), 2)] for c in own]
-                for own, p in zip(choices, probabilities, strict=True)
-            ],
-        }
-
-    def _targets(self, rows: np.ndarray, side: int = SMALL) -> list[Item]:
+    def _targets(self, rows: np.ndarray) -> list[Item]:
         target = self.run.target
-        return [_item(target, int(target.kept[row]), f"{self.confidence[row]:.0%}", side) for row in rows]
+        return [_item(target, int(target.kept[row]), f"{self.confidence[row]:.0%}") for row in rows]
 
 
-def _item(rows: Features, item: int, caption: str = "", side: int = SMALL) -> Item:
-    return Item(rows.domain.ids[item], rows.domain.images[item] if rows.domain.images else None, caption, side)
+def _item(rows: Features, item: int, caption: str = "") -> Item:
+    return Item(rows.domain.ids[item], rows.domain.images[item] if rows.domain.images else None, caption)
 
 
 def _across_classes(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:

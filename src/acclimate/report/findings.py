@@ -1,7 +1,7 @@
 """The result in plain sentences, for the terminal, the page and notebooks."""
 
 import math
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from acclimate.errors import some
 from acclimate.methods.table import METHODS
@@ -10,7 +10,13 @@ Summary = dict[str, Any]
 _FIRST_AUDIT = 50  # labels; they give the accuracy to within about 10 points
 _GOOD_ENOUGH, _LABELS_TO_TEACH = 0.9, 20
 _TELLS_LITTLE, _TELLS_NOTHING = 0.5, 0.9  # widths of the range
+_MOSTLY_WRONG = 0.5
 _UNLIKE, _MOST_OF_TARGET = 0.2, 0.8
+
+
+class Advice(NamedTuple):
+    grade: Literal["good", "doubtful", "bad"]
+    text: str
 
 
 def percent(fraction: float) -> str:
@@ -24,6 +30,26 @@ def count(number: int, thing: str, things: str = "") -> str:
 def open_set_line(scores: Summary) -> str:
     names = {"os": "OS", "os_star": "OS*", "unk": "UNK", "hos": "HOS"}
     return ", ".join(f"{name} {percent(scores[key])}" for key, name in names.items())
+
+
+def advice(summary: Summary) -> Advice:
+    """Whether to use the result."""
+    value, low, high = summary["estimated_accuracy"].values()
+    measured, promise = _measured(summary), summary["promise"]
+    if not _n_unlabelled(summary):
+        return Advice("good", "Use these labels")
+    if promise and promise["met"]:
+        return Advice("good", "Use the labels that are not marked for review")
+    if (high if measured is None else measured) < _MOSTLY_WRONG:
+        return Advice("bad", "Do not use these labels")
+    if measured is None and _signs_of_failure(summary):
+        return Advice("bad", "Do not use these labels yet")
+    if promise or (measured is None and value is None) or (measured is None and _scores_object(summary)):
+        return Advice("doubtful", "Check these labels before you use them")
+    if (low if measured is None else measured) < _GOOD_ENOUGH:
+        return Advice("doubtful", "Use these labels only if you can bear some mistakes")
+    sure = measured is not None or summary["estimate_basis"] == "audit"
+    return Advice("good", "Use these labels" if sure else "These labels are probably good enough to use")
 
 
 def verdict(summary: Summary) -> str:
@@ -40,7 +66,7 @@ def verdict(summary: Summary) -> str:
         return "Every item of the target has your label"
     if high - low < _TELLS_LITTLE:
         return f"The accuracy is not known closely: it is probably between {_span(low, high, 'and')}"
-    return "The accuracy is not known, so do not rely on these labels until you have checked a sample"
+    return "The accuracy is not known, and any share of the labels may be wrong"
 
 
 def estimate(summary: Summary) -> str:
@@ -93,6 +119,10 @@ def problems(summary: Summary) -> list[str]:
     found = _signs_of_failure(summary)
     if unused := summary["unused_audit"]:
         found.append(f"you have changed {unused}, but this run did not use it; add --audit with that file")
+    if unused := summary["unused_answers"]:
+        found.append(
+            f"this run left out {count(unused['n'], 'answer')} in {unused['file']}; add --labels with that file"
+        )
     if n_skipped := summary["n_audit_skipped"]:
         found.append(
             f"the audit skips {count(n_skipped, 'row')}, which widens the range; "
@@ -116,22 +146,42 @@ def problems(summary: Summary) -> list[str]:
     return found
 
 
-def next_step(summary: Summary) -> str:
+def doubts(summary: Summary) -> list[str]:
+    """For a page's list of what is wrong, which must not be empty while the result itself is in doubt."""
+    unsure = summary["estimated_accuracy"]["value"] is None and _measured(summary) is None and _n_unlabelled(summary)
+    unchecked = "nothing shows that the labels are right, and a run can be nearly all wrong with no other sign"
+    return [unchecked] * bool(unsure) + problems(summary) + summary["notes"]
+
+
+def next_step(summary: Summary, *, reviewing: bool = False) -> str:
+    """`reviewing` says that the reader is on the review page already."""
+
+    def answer(number: int, screen: str) -> str:
+        step = f"Answer {count(number, 'item')} under {screen}"
+        if reviewing:
+            return f"{step}."
+        option, file = ("audit", summary["audit_file"]) if screen == "Audit" else ("labels", summary["to_label_file"])
+        in_table = (
+            f"fill in the first {count(number, 'row')} of {file}, and run again, adding --{option} with that file"
+        )
+        return f"{step} in `acclimate review`; or {in_table}."
+
     (value, low, _), promise = summary["estimated_accuracy"].values(), summary["promise"]
+    measured = _measured(summary)
     if not _n_unlabelled(summary):
         return "Use the model: every item is labelled."
     if promise and promise["met"]:
         return "Use the model, and have a person look at the items marked for review."
     if promise and promise["more_labels"]:
-        return _fill_in(summary, promise["more_labels"], "audit")
-    if not promise and (summary["estimate_basis"] != "audit" or value is None):
-        step = _fill_in(summary, _audit_rows_wanted(summary), "audit")
-        return f"Use the model, or make sure first. {step}" if low >= _GOOD_ENOUGH else step
-    if not promise and low >= _GOOD_ENOUGH:
-        return "Use the model. To choose which items need no review, add --target-accuracy."
-    if not summary["sources"]:
-        return "Have a person check the labels, or adapt from labelled source data."
-    step = _fill_in(summary, min(max(_LABELS_TO_TEACH, len(summary["classes"])), _n_unlabelled(summary)), "labels")
+        return answer(promise["more_labels"], "Audit")
+    if not promise and measured is None and (summary["estimate_basis"] != "audit" or value is None):
+        step = answer(_audit_rows_wanted(summary), "Audit")
+        return (
+            f"Use the model, or make sure first. {step}" if advice(summary).grade == "good" else f"Measure it. {step}"
+        )
+    if not promise and (low if measured is None else measured) >= _GOOD_ENOUGH:
+        return "Use the model. To choose which items need no review, add --audit and --target-accuracy."
+    step = answer(min(max(_LABELS_TO_TEACH, len(summary["classes"])), _n_unlabelled(summary)), "Label")
     learns = summary["method"] not in METHODS or METHODS[summary["method"]].labels != "no"
     return f"To improve the model, {'teach it' if learns else 'use --method auto, and teach it'}. {step}"
 
@@ -179,6 +229,10 @@ def findings(summary: Summary) -> list[tuple[str, str]]:
 
 def _signs_of_failure(summary: Summary) -> list[str]:
     found, held, sources = [], summary["held_out"], summary["source_counts"]
+    if summary.get("accuracy", 1) < _MOSTLY_WRONG:
+        found.append(f"only {percent(summary['accuracy'])} of {count(summary['n_scored'], 'scored item')} are right")
+    elif summary["estimated_accuracy"]["high"] < _MOSTLY_WRONG:
+        found.append("most of the target is probably classified wrongly")
     if held and 2 * held["right"] < held["n"]:
         found.append(
             f"of {count(held['n'], 'item')} that you labelled, the model gets only {held['right']} right unaided"
@@ -195,9 +249,14 @@ def _signs_of_failure(summary: Summary) -> list[str]:
     return found
 
 
-def _fill_in(summary: Summary, number: int, option: str) -> str:
-    file = summary["audit_file" if option == "audit" else "to_label_file"]
-    return f"Fill in the first {count(number, 'row')} of {file}, and run again, adding --{option} with that file."
+def _measured(summary: Summary) -> float | None:
+    """The score on the target's own labels, if they are enough to speak for it."""
+    enough = summary.get("n_scored", 0) >= max(_n_unlabelled(summary) / 2, 1)
+    return summary["accuracy"] if enough else None
+
+
+def _scores_object(summary: Summary) -> bool:
+    return bool(summary.get("accuracy", 1) < summary["estimated_accuracy"]["low"])
 
 
 def _audit_rows_wanted(summary: Summary) -> int:

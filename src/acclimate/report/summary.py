@@ -100,6 +100,7 @@ def _checks(run: Run) -> dict[str, Any]:
         "audit_file": AUDIT,
         "to_label_file": TO_LABEL,
         "unused_audit": None,
+        "unused_answers": None,
     }
 
 

@@ -8,7 +8,15 @@ from PIL import Image
 
 from acclimate.data.images import ImageItem, UnreadableImage, decode
 
-SMALL, LARGE = 88, 256
+_SIDE = 88
+
+
+def shrunk(item: ImageItem, side: int) -> Image.Image:
+    """With at most `side` pixels each way."""
+    image = decode(item, side)
+    scale = side / max(image.size)
+    size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
+    return image if scale >= 1 else image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +24,6 @@ class Item:
     id: str
     image: ImageItem | None
     caption: str
-    side: int
 
     @property
     def picture(self) -> str:
@@ -24,12 +31,9 @@ class Item:
         if self.image is None:
             return ""
         try:
-            image = decode(self.image, self.side)
+            image = shrunk(self.image, _SIDE)
         except UnreadableImage:
             return ""
-        scale = self.side / max(image.size)
-        size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-        small = image if scale >= 1 else image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
         buffer = io.BytesIO()
-        small.save(buffer, "WEBP", quality=55 if max(image.size) > 32 else 95, method=1)
+        image.save(buffer, "WEBP", quality=55 if max(image.size) > 32 else 95, method=1)
         return "data:image/webp;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,59 @@
+"""One fit, as the page shows it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from acclimate.api.reopening import Outcome
+from acclimate.data.domain import UNKNOWN, as_labels
+from acclimate.reviewing.items import Items
+from acclimate.reviewing.sheet import Answer
+from acclimate.trust.suggest import unknown_groups
+from acclimate.trust.survey import survey
+
+_CHOICES = 5
+
+
+class Fit:
+    """`answers` are those that it was fitted with. Arrays have an entry for each row of the target."""
+
+    def __init__(self, outcome: Outcome, answers: Mapping[str, Answer], items: Items, before: "Fit | None") -> None:
+        self.outcome, self.summary, self.answers, self._items = outcome, outcome.summary, answers, items
+        self.number: int = before.number + 1 if before else 0
+        table = outcome.predictions
+        self.labels = np.array(as_labels(table["label"]), dtype=object)
+        self.confidence, self.review, self.novel = (
+            table[name].to_numpy() for name in ("confidence", "review", "novel")
+        )
+        self.least_sure = np.argsort(self.confidence, kind="stable")
+        self.to_label: list[int] = outcome.to_label.tolist()
+        self.given = table["given"].to_numpy()
+        self.changed = (self.labels != before.labels) & ~self.given if before else np.zeros(len(table), dtype=bool)
+
+    def likely_classes(self, row: int) -> list[tuple[str, float]]:
+        """With their chances, the likeliest first."""
+        model, X = self.outcome.model, self.outcome.Xt[[row]]
+        logits = model.predictor.logits(X)
+        beliefs = model.beliefs(X, logits)
+        chances = beliefs.probabilities[0] * beliefs.familiarity[0]
+        order = np.argsort(-logits[0], kind="stable")[:_CHOICES]
+        return [(str(model.class_names[place]), float(chances[place])) for place in order]
+
+    def surest(self, name: str) -> np.ndarray:
+        """The rows of a class, the surest first."""
+        return self.least_sure[self._places.get(name, np.arange(0))][::-1]
+
+    @cached_property
+    def _places(self) -> dict[str, np.ndarray]:
+        return pd.Series(self.least_sure).groupby(self.labels[self.least_sure]).indices
+
+    @cached_property
+    def unknown_groups(self) -> list[np.ndarray]:
+        """Rejected rows that are alike, each group's most typical first."""
+        rejected = (self.labels == UNKNOWN) & ~self.given
+        if not rejected.any():
+            return []
+        X = self._items.X
+        return unknown_groups(survey(X[:0], np.array([], dtype=str), X, np.flatnonzero(rejected)), rejected)
