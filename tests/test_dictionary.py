@@ -84,3 +84,13 @@ def test_float32_converges_under_a_stiff_graph(data):
     files = (data / f"office-caltech-surf/{name}_SURF_L10.mat" for name in ("amazon", "webcam"))
     result = acclimate.adapt(*files, method="lmllc", params={"gamma": 10, "max_iter": 1})
     assert result.estimator.codes_.dtype == np.float32 and result.summary["notes"] == []
+
+
+@pytest.mark.parametrize("overlap", [0.3, 1])
+def test_the_classifier_sees_codes_beside_the_rows_that_they_rebuild(overlap):
+    model = fit(overlap=overlap, classifier="1nn")
+    Z = model.codes_
+    source, target = np.split(np.hstack([(1 - overlap) ** 0.5 * Z, overlap**0.5 * Z @ model.components_]), [len(Xs)])
+    distances = 2 * cdist(target, source, "cosine")
+    expected = np.column_stack([-distances[:, ys == label].min(axis=1) for label in np.unique(ys)])
+    np.testing.assert_allclose(model.decision_function(Xt), expected, atol=1e-6)

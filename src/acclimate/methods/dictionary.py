@@ -18,13 +18,15 @@ from acclimate.methods.parameters import (
     Count,
     NonNegative,
     Positive,
+    Share,
     with_parameters,
 )
 from acclimate.methods.preprocessing import Scaled, scale_domains
 from acclimate.methods.subspace.projections import joint_pca
 from acclimate.methods.task import Task
 from acclimate.model.dictionary import DictionaryCoder
-from acclimate.model.parts import Step
+from acclimate.model.heads import MappedHead
+from acclimate.model.parts import Head, Step, run_steps
 from acclimate.model.predictor import Predictor
 from acclimate.model.steps import LinearMap, UnitLength
 from acclimate.numerics.coding import Coupling, Penalty, locality, penalty_cost, solve_codes, update_dictionary
@@ -55,6 +57,9 @@ class _Dictionary(Representation):
         The neighbours of each row in the graph.
     variance
         The share of variance that a first PCA keeps; None skips it.
+    overlap
+        How far the classifier counts like atoms as alike: it compares codes under (1 - overlap) I + overlap B B'. At 0,
+        as in the papers, it learns nothing of an atom that only the target uses; at 1 it sees the rebuilt rows.
     max_iter
         The rounds of a code step and a dictionary step.
     tol
@@ -75,6 +80,7 @@ class _Dictionary(Representation):
     _: KW_ONLY
     n_atoms: Count = 128
     variance: Annotated[float, Bounds(0, 1, above=True)] | None = 0.98
+    overlap: Share = 0.5
     max_iter: Count = 10
     tol: Positive = 3e-3
     classifier: Any = "logistic"
@@ -111,7 +117,7 @@ class _Dictionary(Representation):
         return Predictor(
             scaled.source_steps + coder(1 / len(Zs)),
             scaled.target_steps + coder(-1 / len(Zt)),
-            fit_head(self.classifier, *task.training_set(Zs, Zt), task.n_classes),
+            self._head(atoms, *task.training_set(Zs, Zt), task.n_classes),
         )
 
     def initial_atoms(self, X: np.ndarray) -> np.ndarray:
@@ -147,6 +153,14 @@ class _Dictionary(Representation):
             warnings.warn(f"With lam={self.lam}, most codes are all zero and say nothing. Lower it.", stacklevel=2)
         self.objective_history_, self.n_iter_ = np.array(history), self.max_iter
         return atoms, codes
+
+    def _head(self, atoms: np.ndarray, codes: np.ndarray, labels: np.ndarray, n_classes: int) -> Head:
+        if not self.overlap:
+            return fit_head(self.classifier, codes, labels, n_classes)
+        sizes, axes = np.linalg.eigh(atoms.astype(np.float64) @ atoms.T)
+        root = (axes * np.sqrt(1 - self.overlap + self.overlap * sizes.clip(0))) @ axes.T
+        steps = [LinearMap(root), UnitLength()]
+        return MappedHead(steps, fit_head(self.classifier, run_steps(steps, codes), labels, n_classes))
 
     def _reduce(self, scaled: Scaled) -> Scaled:
         if self.variance is None:
