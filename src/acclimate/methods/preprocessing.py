@@ -13,7 +13,7 @@ from acclimate.numerics.threads import for_both
 
 PROTOCOLS = ("auto", "sqrt", "zscore", "centre", "unit", "root", None)
 # Fewer target rows than this say too little about the target's mean and spread, so the source's are used.
-_ROWS_FOR_STATISTICS = 10
+ROWS_FOR_STATISTICS = 10
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def scale_domains(task: Task, protocol: str | None, *, unit: bool) -> Scaled:
         z_scores = z_scores or (Standardise(column_means(X), 1.0) if protocol == "centre" else _z_scores(X))
         return run_steps([z_scores, *last], X), z_scores
 
-    if len(task.Xt) >= _ROWS_FOR_STATISTICS or task.Xs.shape[1] != task.Xt.shape[1]:
+    if len(task.Xt) >= ROWS_FOR_STATISTICS or task.Xs.shape[1] != task.Xt.shape[1]:
         (Xs, source), (Xt, target) = for_both(scaled, (task.Xs,), (task.Xt,))
     else:
         Xs, source = scaled(task.Xs)

@@ -17,11 +17,12 @@ from acclimate.model.layers import Dense, Weights
 from acclimate.model.parts import Part
 from acclimate.model.predictor import Predictor
 from acclimate.model.recipe import Recipe
+from acclimate.model.shortcut import Shortcut
 from acclimate.storage.files import write_files
 from acclimate.storage.outputs import check_replaceable
 from acclimate.version import __version__
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _PACKED = ("predictor", "codebook", "weights", "source_weights", "calibration")
 _REJECTED = "unknown"  # the class of rejected rows, in every format
 _RECIPES = ("backbone", "extra_backbone")
@@ -50,7 +51,7 @@ class StoredModel:
 
     @property
     def is_network(self) -> bool:
-        return any(isinstance(step, Dense) for step in self.predictor.target_steps)
+        return any(isinstance(step, Dense | Shortcut) for step in self.predictor.target_steps)
 
     def beliefs(self, X: np.ndarray, logits: np.ndarray) -> Beliefs:
         """What to make of the predictor's logits for the rows `X`."""

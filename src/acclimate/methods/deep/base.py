@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from acclimate.methods.base import Representation
 from acclimate.methods.parameters import (
     Count,
+    NonNegative,
     Positive,
     TwoOrMore,
     Whole,
@@ -38,6 +39,13 @@ class DeepMethod(Representation):
         If above 1, source items come in runs of this many of one class, as re-identification needs.
     augment
         Whether images are cropped, shifted and turned at random in end-to-end training.
+    noise
+        On frozen features, noise replaces the share noise / (noise + n) of the variance of a source row whose class has
+        n rows, so that a small class is not learned by heart. Rows of under 360 features get less.
+    shortcut
+        `transform` gives the trained layer's columns, and then the backbone's own, centred in each domain and damped
+        where one class varies. This is the length of the second part over that of the first; 0 leaves it out, as LeNet
+        does. It changes no prediction, and lets the space rank classes that the fit never saw.
     preprocess
         "auto" scales rows to unit length, then centres and scales both domains by the source; None does not.
     device
@@ -58,6 +66,8 @@ class DeepMethod(Representation):
     width: Count | None = None
     per_class: Whole = 0
     augment: bool = True
+    noise: NonNegative = 9.0
+    shortcut: NonNegative = 2.0
     preprocess: Literal["auto", None] = "auto"
     device: str = "auto"
 

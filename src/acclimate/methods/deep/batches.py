@@ -11,13 +11,14 @@ import torch
 from torch import Tensor
 
 from acclimate.methods.deep.stores import Store
-from acclimate.numerics.rows import ranks_in_class
+from acclimate.numerics.rows import evenly_spaced, ranks_in_class
 from acclimate.runtime.hardware import staged
 from acclimate.runtime.machine import image_workers
 from acclimate.runtime.workers import ahead
 
 SOURCE, TARGET, LABELLED = ("source",), ("target",), ("labelled",)
 _MOST_READERS = 16
+_ROWS_MEASURED = 2048
 
 
 @dataclass(frozen=True)
@@ -67,15 +68,16 @@ class Loader:
             orders = [order(name, epoch) for epoch in epochs]
             return (orders[0] if len(orders) == 1 else np.concatenate(orders))[skipped : skipped + self.batch_size]
 
-        def read(step: int) -> tuple[dict[str, np.ndarray], Tensor]:
+        def read(step: int) -> tuple[dict[str, np.ndarray], np.ndarray, Tensor]:
             rows = {name: draw(name, step) for name in names}
-            return rows, self._read(np.concatenate([self.domains[n].positions[rows[n]] for n in names]))
+            positions = np.concatenate([self.domains[name].positions[rows[name]] for name in names])
+            return rows, positions, self._read(positions)
 
         turns = range(start * self.n_processes + self.rank, steps * self.n_processes, self.n_processes)
-        for step, (rows, raw) in enumerate(self._map(read, turns), start):
+        for step, (rows, positions, raw) in enumerate(self._map(read, turns), start):
             inputs = self._prepare(raw)
-            if self.augment and self.store.augmentation:
-                inputs = self.store.augmentation(inputs, np.random.default_rng([*seed, 0, turns[step - start]]))
+            if self.augment:
+                inputs = self.store.augmented(inputs, positions, np.random.default_rng([*seed, 0, turns[step - start]]))
             labels = {name: known[rows[name]] for name in names if (known := self.domains[name].labels) is not None}
             yield Batch(inputs, self._on_device(rows), self._on_device(labels), step / steps)
 
@@ -89,6 +91,10 @@ class Loader:
         outputs = torch.cat([network(self._prepare(raw)) for raw in parts])
         network.train(training)
         return outputs
+
+    def sample(self, name: str) -> np.ndarray:
+        """Enough of a domain's rows to measure its statistics."""
+        return evenly_spaced(np.arange(len(self.domains[name].positions)), _ROWS_MEASURED)
 
     def _read(self, positions: np.ndarray) -> Tensor:
         raw = self.store.read(positions)

@@ -1,5 +1,6 @@
 """Trained layers to a model file's parts, which need no PyTorch, and back again."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,15 @@ def as_head(classifier: nn.Module) -> Head:
         *hidden, last = classifier
         return MappedHead(as_steps(hidden), as_head(last))
     return LinearHead(_array(classifier.weight.T), _array(classifier.bias))
+
+
+def with_inputs(head: Any, width: int) -> Head:
+    """A network's head for rows of another width. Added columns get no weight."""
+    if isinstance(head, AveragedHead):
+        return AveragedHead([with_inputs(member, width) for member in head.heads])
+    first: Any = head.steps[0] if isinstance(head, MappedHead) else head
+    first = replace(first, weights=np.pad(first.weights, ((0, width), (0, 0)))[:width].copy())
+    return MappedHead([first, *head.steps[1:]], head.head) if isinstance(head, MappedHead) else first
 
 
 def as_layers(steps: list[Step]) -> nn.Sequential:

@@ -142,7 +142,7 @@ class WMMD(DeepMethod):
     weight
         The weight of the squared maximum mean discrepancy (MMD).
     beta
-        The weight of the loss on pseudo-labels.
+        The weight of the loss on pseudo-labels, in which a row counts by the square of its largest probability.
     reweight
         Whether the source's classes are weighted by their guessed shares of the target.
 
@@ -198,8 +198,8 @@ class DANN(DeepMethod):
     >>> method = acclimate.DANN(width=32).fit(*acclimate.stack(Xs, ys, Xt))
     >>> method.score(Xt, yt) > 0.9
     True
-    >>> method.transform(Xt).shape
-    (60, 32)
+    >>> method.transform(Xt).shape[1] - Xt.shape[1]
+    32
     """
 
     plan = ".plans.one_encoder:DANN"

@@ -17,16 +17,18 @@ from acclimate.errors import InputError, check_choice
 from acclimate.methods.deep import collapse
 from acclimate.methods.deep.batches import Items, Loader
 from acclimate.methods.deep.checkpoints import Checkpoints
-from acclimate.methods.deep.conversion import Scaling, as_classifier, as_head, as_layers, as_steps
+from acclimate.methods.deep.conversion import Scaling, as_classifier, as_head, as_layers, as_steps, with_inputs
 from acclimate.methods.deep.loop import Stage, seeded, train
-from acclimate.methods.deep.networks import Trunk
+from acclimate.methods.deep.networks import Encoder, Trunk
 from acclimate.methods.deep.plans.base import Plan, Setup
-from acclimate.methods.deep.stores import GreyStore, ImageStore, Store
+from acclimate.methods.deep.shortcut import with_saved_shortcut, with_shortcut
+from acclimate.methods.deep.stores import FeatureStore, GreyStore, ImageStore, Store
 from acclimate.methods.task import Resources, Task
 from acclimate.model.file import StoredModel
 from acclimate.model.layers import Dense, Weights
 from acclimate.model.parts import Step, run_steps
 from acclimate.model.predictor import Predictor
+from acclimate.model.shortcut import Shortcut
 from acclimate.model.steps import Standardise, UnitLength
 from acclimate.numerics.rows import column_deviations, column_means, content_order
 from acclimate.runtime import distributed
@@ -107,22 +109,32 @@ def _from_source(attempt: _Attempt, task: Task) -> Trained:
     predicted = run.logits(plan.encoder, plan, "source", sample).argmax(axis=1)
     collapse.check_source(predicted, collapse.nearest_mean_labels(rows[: len(Xs)], ys, rows[sample]), ys[sample])
     run.check_target(plan, lambda sample: collapse.nearest_mean_labels(rows[: len(Xs)], ys, rows[target[sample]]))
-    return run.export(plan, history)
+    network = _as_predictor(plan)
+    if method.shortcut and not attempt.from_scratch:
+        labels = np.concatenate([ys, yt[pooled]])[run.loader.sample("source")]
+        inputs = run.inputs(plan.encoder, "source"), labels, run.inputs(plan.for_target(), "target")
+        network = with_shortcut(network, *inputs, method.shortcut)
+    return run.export(plan, network, history)
 
 
 def _from_saved(attempt: _Attempt, saved: StoredModel, Xt: np.ndarray) -> Trained:
     """SHOT's second stage alone, from a stored network. `Xt` holds the features that the stored predictor takes."""
     method, order, before = attempt.method, content_order(Xt), saved.predictor
-    n_fixed = next(i for i, step in enumerate(before.target_steps) if isinstance(step, Dense))
-    scaling, Xt = before.target_steps[:n_fixed], Xt[order]
+    n_fixed = next(i for i, step in enumerate(before.target_steps) if isinstance(step, Dense | Shortcut))
+    scaling, layers, head, Xt = before.target_steps[:n_fixed], before.target_steps[n_fixed:], before.head, Xt[order]
+    if shortcut := next((step for step in layers if isinstance(step, Shortcut)), None):
+        layers, head = shortcut.layers, with_inputs(head, shortcut.layers[0].widest())
     rows = run_steps(scaling, Xt).astype(np.float32)
     run = _Run(attempt, rows, order, {"target": Items(np.arange(len(Xt)))}, scaling, saved.digest())
     with seeded(run.seed, run.loader.device):
         plan: Any = _plan(method, run.setup(len(saved.classes), Xt))
-        plan.start_from(as_layers(before.target_steps[n_fixed:]), as_classifier(before.head))
+        plan.start_from(as_layers(layers), as_classifier(head))
         history = run.train(plan, [plan.adaptation()])
     run.check_target(plan, lambda sample: before.scores(Xt[sample]).argmax(axis=1))
-    trained = run.export(plan, history)
+    network = _as_predictor(plan)
+    if shortcut:
+        network = with_saved_shortcut(network, shortcut, run.inputs(plan.for_target(), "target"))
+    trained = run.export(plan, network, history)
     predictor = replace(trained.predictor, source_steps=before.source_steps)
     return replace(trained, predictor=predictor, source_weights=saved.source_weights or trained.source_weights)
 
@@ -148,11 +160,14 @@ class _Run:
             images = [attempt.resources.images[item] for item in order]
             store = GreyStore(images, backbone) if attempt.from_scratch else ImageStore(images, backbone)
             batch_size = 64 if attempt.from_scratch else 32
+        elif method.noise and (source := domains.get("source")) and source.labels is not None:
+            store = FeatureStore(rows, source.labels[: len(rows) - len(domains["target"].positions)], method.noise)
         store.pass_size = max(1, store.pass_size >> attempt.halvings)
         batch_size = method.batch_size or max(2, min(batch_size >> attempt.halvings, self.largest))
+        augment = method.augment or not backbone
         place = (distributed.rank(), distributed.size()) if self.runtime.distributed else ()
         device = choose_device(attempt.device)
-        self.loader = Loader(store, domains, batch_size, method.per_class, method.augment, device, *place)
+        self.loader = Loader(store, domains, batch_size, method.per_class, augment, device, *place)
 
     def setup(self, n_classes: int, target_rows: np.ndarray) -> Setup:
         method, loader, backbone = self.method, self.loader, self.backbone
@@ -177,6 +192,7 @@ class _Run:
         path = cache_folder() / "checkpoints" / f"{self._name()}.safetensors" if self.runtime.cache else None
         checkpoints = Checkpoints(path, shared=self.runtime.distributed)
         history = train(plan, stages, self.loader, self.seed, checkpoints, self.runtime.progress)
+        plan.finish(self.loader)
         collapse.warn_if_discriminator_won(history[-1])
         return history
 
@@ -187,15 +203,18 @@ class _Run:
         sample = np.random.default_rng(0).permutation(len(plan.setup.target_rows))[:_ROWS_CHECKED]
         collapse.check_target(self.logits(plan.for_target(), plan, "target", sample), reference(sample))
 
-    def export(self, plan: Plan, history: list[dict[str, Any]]) -> Trained:
+    def inputs(self, encoder: Encoder, domain: str) -> np.ndarray:
+        """What reaches the encoder's neck, for a sample of the domain."""
+        before_neck = nn.Sequential(encoder.trunk, encoder.scaling).eval()
+        return self.loader.through(before_neck, domain, self.loader.sample(domain)).cpu().numpy()
+
+    def export(self, plan: Plan, network: Predictor, history: list[dict[str, Any]]) -> Trained:
         source, target = plan.encoder, plan.for_target()
-        target_steps = [*self.scaling, *as_steps(target.neck)]
-        source_steps = target_steps if source is target else [*self.scaling, *as_steps(source.neck)]
         weights = source_weights = None
         if backbone := self.backbone:
             weights = backbone.weights_of(target.trunk.network)
-            source_weights = None if source is target else backbone.weights_of(source.trunk.network)
-        predictor = Predictor(source_steps, target_steps, as_head(plan.classifier))
+            source_weights = None if source.trunk is target.trunk else backbone.weights_of(source.trunk.network)
+        predictor = Predictor(self.scaling + network.source_steps, self.scaling + network.target_steps, network.head)
         return Trained(predictor, plan.setup.trunk_width, history, weights, source_weights)
 
     def _name(self) -> str:
@@ -214,6 +233,13 @@ class _Run:
 def _plan(method: Any, setup: Setup) -> Plan:
     module, name = method.plan.split(":")
     return getattr(import_module(module, __package__), name)(method, setup)
+
+
+def _as_predictor(plan: Plan) -> Predictor:
+    """The trained layers, from the necks on."""
+    target = as_steps(plan.for_target().neck)
+    source = target if plan.encoder is plan.for_target() else as_steps(plan.encoder.neck)
+    return Predictor(source, target, as_head(plan.classifier))
 
 
 def _ordered(X: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -103,6 +103,15 @@ def information_loss(logits: Tensor) -> Tensor:
     return entropy(logits).mean() + (shares * shares.clamp_min(_LEAST_NORM).log()).sum()
 
 
+def pseudo_label_loss(logits: Tensor) -> Tensor:
+    """Each row learns its likeliest class, weighted by the square of that probability.
+
+    Unweighted, the least sure rows would pull hardest, and the classes that are guessed most would take all the rest.
+    """
+    sureness, labels = logits.detach().softmax(1).max(1)
+    return (sureness.square() * F.cross_entropy(logits, labels, reduction="none")).mean()
+
+
 def reverse_gradient(z: Tensor, strength: float) -> Tensor:
     """`z` on the way forwards; the gradient times -strength on the way back."""
     passed = z.view_as(z)

@@ -11,7 +11,10 @@ from torch.nn import functional as F
 from acclimate.data.images import ImageItem, UnreadableImage, place_of
 from acclimate.errors import InputError
 from acclimate.methods.task import Trainable
+from acclimate.numerics.rows import column_deviations, column_means
 from acclimate.numerics.tensors import normalised
+
+_COLUMNS_FOR_FULL_NOISE = 360  # Narrower rows get less in proportion, since few columns cannot average it out.
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,8 @@ class Augmentation:
 
 
 class Store:
-    """Feature rows. `read` may run on any thread, and `prepare` runs on the training device."""
+    """Rows in memory. `read` may run on any thread, and the other calls run on the training device."""
 
-    augmentation: Augmentation | None = None
     streamed = False
     pass_size = 4096  # items at once, when no gradient is needed
 
@@ -52,6 +54,36 @@ class Store:
 
     def prepare(self, inputs: Tensor) -> Tensor:
         return inputs
+
+    def augmented(self, inputs: Tensor, items: np.ndarray, rng: np.random.Generator) -> Tensor:
+        return inputs
+
+
+class FeatureStore(Store):
+    """Frozen features, of which the first are the source's, with these labels.
+
+    A network learns a class of few rows as so many points, and its adaptation then drives the target onto any of them.
+    So the share noise / (noise + n) of the variance of a source row whose class has n is replaced at random.
+    """
+
+    def __init__(self, rows: np.ndarray, source_labels: np.ndarray, noise: float) -> None:
+        super().__init__(rows)
+        source = rows[: len(source_labels)]
+        mean = column_means(source)
+        self._mean = torch.from_numpy(mean).float()
+        self._deviation = float(np.sqrt(np.mean(column_deviations(source, mean) ** 2)))
+        weight = noise * min(1, rows.shape[1] / _COLUMNS_FOR_FULL_NOISE)
+        self._shares = (weight / (weight + np.bincount(source_labels)[source_labels])).astype(np.float32)
+
+    def augmented(self, inputs: Tensor, items: np.ndarray, rng: np.random.Generator) -> Tensor:
+        rows = np.flatnonzero(items < len(self._shares))
+        # Uniform noise is much quicker to draw than Gaussian, and its sums over many columns are the same.
+        noise = (rng.random((len(rows), inputs.shape[1]), np.float32) - 0.5) * (12**0.5 * self._deviation)
+        shares = self._shares[items[rows], None]
+        kept, added, at = (
+            torch.from_numpy(a).to(inputs.device) for a in (np.sqrt(1 - shares), np.sqrt(shares) * noise, rows)
+        )
+        return inputs.index_copy(0, at, self._mean.to(inputs.device).lerp(inputs[at], kept) + added)
 
 
 class ImageStore(Store):
@@ -67,6 +99,9 @@ class ImageStore(Store):
 
     def prepare(self, inputs: Tensor) -> Tensor:
         return normalised(inputs, self._backbone.recipe.mean, self._backbone.recipe.std)
+
+    def augmented(self, inputs: Tensor, items: np.ndarray, rng: np.random.Generator) -> Tensor:
+        return self.augmentation(inputs, rng)
 
     def _pixels(self, image: ImageItem) -> np.ndarray:
         try:

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from acclimate.methods.deep.batches import SOURCE, Batch
+from acclimate.methods.deep.batches import SOURCE, Batch, Loader
 from acclimate.methods.deep.loop import Losses, Optimiser, Stage, Update
 from acclimate.methods.deep.networks import Encoder, HalfDropout, Trunk, perceptron
 
@@ -73,6 +73,9 @@ class Plan(nn.Module):
 
     def stages(self) -> list[Stage]:
         return [self.on_source("training", self.setup.steps)]
+
+    def finish(self, loader: Loader) -> None:
+        """Whatever is measured once training has ended."""
 
     def on_source(self, name: str, steps: int) -> Stage:
         def losses(batch: Batch) -> Losses:

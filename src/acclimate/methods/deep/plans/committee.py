@@ -1,21 +1,41 @@
 """Two classifiers learn to disagree on the target, and the encoder learns to make them agree."""
 
+import copy
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from acclimate.methods.deep import losses
-from acclimate.methods.deep.batches import SOURCE, TARGET, Batch
+from acclimate.methods.deep.batches import SOURCE, TARGET, Batch, Loader
 from acclimate.methods.deep.loop import Losses, Optimiser, Stage, Update
-from acclimate.methods.deep.networks import Committee, perceptron
+from acclimate.methods.deep.networks import Committee, Encoder, perceptron
 from acclimate.methods.deep.plans.base import Plan
+from acclimate.methods.preprocessing import ROWS_FOR_STATISTICS
 
 _HEAD_WIDTH = 128
 
 
 class MCD(Plan):
     def after_bottleneck(self) -> list[nn.Module]:
-        return [nn.ReLU()]  # Its updates see one domain at a time, which batch statistics would tell apart.
+        """Each domain passes through batch norm by itself, as in the authors' code. Without that, the encoder's easiest
+        way to make the classifiers agree is to move the whole target into one class.
+        """
+        norm = nn.BatchNorm1d(self.setup.width)
+        norm.track_running_stats = False  # They would mix the domains, so `finish` measures them.
+        return [norm, nn.ReLU()]
+
+    def for_target(self) -> Encoder:
+        return self.target_encoder
+
+    def finish(self, loader: Loader) -> None:
+        trunk, scaling, neck = self.encoder
+        self.target_encoder = Encoder(trunk, scaling, copy.deepcopy(neck))
+        target = "target" if len(self.setup.target_rows) >= ROWS_FOR_STATISTICS else "source"
+        for encoder, domain in (self.encoder, "source"), (self.target_encoder, target):
+            linear, norm, _ = encoder.neck
+            z = loader.through(nn.Sequential(trunk, scaling, linear).eval(), domain, loader.sample(domain))
+            norm.running_var, norm.running_mean = torch.var_mean(z, 0, correction=0)
 
     def make_classifier(self) -> nn.Module:
         return Committee([perceptron(self.setup.width, _HEAD_WIDTH, self.setup.n_classes) for _ in range(2)])

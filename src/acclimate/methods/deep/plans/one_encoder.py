@@ -57,7 +57,7 @@ class WMMD(OneEncoder):
         (zs, zt), weights, target = z.chunk(2), self.class_weights[batch.labels["source"]], logits.chunk(2)[1]
         return {
             "discrepancy": self.method.weight * losses.mean_discrepancy(zs, zt, weights),
-            "pseudo_labels": self.method.beta * batch.ramp * F.cross_entropy(target, target.argmax(1)),
+            "pseudo_labels": self.method.beta * batch.ramp * losses.pseudo_label_loss(target),
         }
 
 
