@@ -117,6 +117,7 @@ def test_one_run_fits_the_unadapted_classifier_once(method, tmp_path, monkeypatc
 @pytest.mark.parametrize("name", ["adapt", "embed", "evaluate"])
 def test_each_option_of_a_command_is_a_keyword_of_its_function(name):
     renamed = {"param": "params", "more_sources": "source", "no_cache": "cache", "no_report": "report"}
+    renamed["no_memory"] = "memory"
     options = {renamed.get(option.name, option.name) for option in typer.main.get_command(app).commands[name].params}
     assert options - {"as_json"} <= set(inspect.signature(getattr(acclimate, name)).parameters)
 

@@ -29,17 +29,21 @@ from acclimate.runtime.settings import Runtime
 
 @called_with(Options)
 def adapt(options: Options) -> Result:
-    """Fit a classifier for `target` from the labelled `source`, and classify the target with it.
+    """Fit a classifier for `target` from a labelled source, class names or another model, and classify the target.
 
     Parameters
     ----------
     source
         A folder with a subfolder per class, a table of path,label, a feature file, or a pair (images or rows, labels);
-        or a list of these. For the method shot, it may be a saved network.
+        or a list of these. Or a saved model, to update it. Or a classifier: a Hugging Face id, a folder that
+        transformers saved, or a fitted scikit-learn one. None starts from `classes` alone.
     target
         The same, with no labels needed. Any that it has only score the finished result.
     out
         A folder to save the results in, as `Result.save` does.
+    classes
+        A list of names, a mapping from name to description, or a file with one of those on each line. Beside a source
+        or a saved model they describe its classes or add some; of a classifier's they pick a subset.
     method
         A name from `acclimate methods`, or an estimator. One that is not ours needs skada's convention, and its model
         cannot be saved.
@@ -74,6 +78,8 @@ def adapt(options: Options) -> Result:
         Fixes the method's `random_state` and the order of the audit. The default is 0.
     report
         Whether to write report.html.
+    memory
+        Whether a model of auto keeps the features of some items, which an update needs in place of the source.
     cache
         Whether to keep features on disk.
     progress
@@ -91,6 +97,8 @@ def adapt(options: Options) -> Result:
     >>> answers = {item: yt[int(item)] for item in first.audit["id"][:30]}
     >>> acclimate.adapt((Xs, ys), Xt, audit=answers).summary["estimate_basis"]
     'audit'
+    >>> acclimate.adapt(first.model, Xt + 0.1).summary["start"]["kind"]
+    'model'
     """
     if options.out is not None:
         check_output_folder(Path(options.out), options)
@@ -109,9 +117,12 @@ def run_stages(options: Options, runtime: Runtime) -> Result:
         estimator, embedded = read_and_embed(options, runtime)
         embedded_at = time.perf_counter()
         fitted = fit_model(embedded.task, estimator, embedded.backbone, embedded.provenance, runtime)
-        run, model = assess_fit(embedded, fitted, estimator, options.target_accuracy)
+        run, model = assess_fit(embedded, fitted, estimator, options)
     notes += embedded.notes + embedded.answers.notes
     summary = summarise(run, notes) | {"findings": getattr(estimator, "findings_", [])}
+    summary["start"] = embedded.opening.facts
+    if embedded.opening.origin.kind == "model":  # The rows that it kept name no picture that could be relabelled.
+        summary |= {"n_suspect_labels": 0, "suspect_labels": []}
     summary["seconds"] = {"features": embedded_at - started, "fit": time.perf_counter() - embedded_at}
     return Result(run.predictions, summary, model, estimator, run, options)
 

@@ -9,21 +9,28 @@ import pandas as pd
 from acclimate.api.featurising import Embedded
 from acclimate.api.fitting import Fitted, refitter
 from acclimate.api.model import Model
+from acclimate.api.options import Options
+from acclimate.api.starting import memory_of
 from acclimate.data.domain import UNKNOWN
 from acclimate.data.images import ImageItem
 from acclimate.features.extraction import Features
 from acclimate.features.names import name_vectors
 from acclimate.methods.base import Method
+from acclimate.methods.start.remembering import Seen
 from acclimate.methods.task import Task
 from acclimate.model.calibration import Novelty
 from acclimate.model.file import StoredModel
 from acclimate.model.predictor import KnownRows
+from acclimate.numerics.rows import row_keys, spread_sample
 from acclimate.report.run import Run
 from acclimate.trust.assessment import Case, assess
+from acclimate.trust.drift import target_record
+from acclimate.trust.estimate import NO_ESTIMATE, Estimate
 from acclimate.trust.holdout import Guesses
 from acclimate.trust.novelty import fit_novelty
+from acclimate.trust.unsourced import from_belief
 
-_COSTLY_ROWS = 20_000
+_COSTLY_ROWS, _ROWS_TO_JUDGE = 20_000, 3000
 
 
 def case_of(task: Task, fitted: Fitted, estimator: Method) -> Case:
@@ -41,9 +48,8 @@ def case_of(task: Task, fitted: Fitted, estimator: Method) -> Case:
     )
 
 
-def assess_fit(
-    embedded: Embedded, fitted: Fitted, estimator: Method, target_accuracy: float | None
-) -> tuple[Run, Model]:
+def assess_fit(embedded: Embedded, fitted: Fitted, estimator: Method, options: Options) -> tuple[Run, Model]:
+    target_accuracy = options.target_accuracy
     task, target, answers, model = embedded.task, embedded.target, embedded.answers, fitted.model
     case = case_of(task, fitted, estimator)
     guesses, novelty = case.guesses, _novelty(task, fitted, case.guesses)
@@ -66,8 +72,11 @@ def assess_fit(
         target_accuracy=target_accuracy,
     )
     assessment, given = assess(case), target.of_kept(answers.given)
-    stored = replace(model.stored, sharpness=assessment.sharpness, calibration=assessment.calibration)
-    model.stored = _keeping_labels(stored, fitted.Xt, given)
+    calibration = replace(assessment.calibration, **target_record(fitted.Xt, guesses.logits, model.stored.class_names))
+    stored = replace(model.stored, sharpness=assessment.sharpness, calibration=calibration)
+    if options.memory and "memory" in estimator.takes:
+        stored = replace(stored, memory=memory_of(embedded.opening, task, guesses.labels, given, stored))
+    model.stored = _keeping_labels(stored, fitted.Xt, given, embedded.opening.earlier)
     logits = guesses.logits if model.stored is stored else model.logits(fitted.Xt)
     predictions = _with_labels(model.tabulate(target, fitted.Xt, logits), target.kept, given, stored)
     run = Run(
@@ -98,10 +107,24 @@ def _novelty(task: Task, fitted: Fitted, guesses: Guesses) -> Novelty | None:
 
 def _unadapted(task: Task) -> np.ndarray | None:
     """The target rows' labels with no adaptation, if the source's classifier can read them."""
-    saved = task.resources.saved
+    saved, start = task.resources.saved, task.resources.start
+    if start and start.beliefs and not len(task.Xs):
+        return start.beliefs[0].labels(task.Xt)
     if not saved and (task.Xs.shape[1] != task.Xt.shape[1] or len(np.unique(task.ys)) < 2):
         return None
     return task.class_names[(saved.predictor if saved else task.unadapted).scores(task.Xt).argmax(axis=1)]
+
+
+def _by_first_belief(embedded: Embedded, guesses: Guesses) -> Estimate:
+    task, start = embedded.task, embedded.opening.start
+    if len(task.Xs) or not (start and start.beliefs) or embedded.opening.needs_labels:
+        return NO_ESTIMATE
+    rows, belief = spread_sample(task.Xt, _ROWS_TO_JUDGE), start.beliefs[0]
+    rows = rows[(embedded.target.of_kept(embedded.answers.given) == "")[rows] & (guesses.labels[rows] != UNKNOWN)]
+    if not len(rows):
+        return NO_ESTIMATE
+    places = pd.Index(belief.classes).get_indexer(guesses.labels[rows])
+    return from_belief(belief.logits(task.Xt[rows]), places, task.Xt[rows])
 
 
 def _name_vectors(embedded: Embedded, estimator: Method, stored: StoredModel) -> Mapping[str, np.ndarray]:
@@ -110,16 +133,20 @@ def _name_vectors(embedded: Embedded, estimator: Method, stored: StoredModel) ->
     if "names" in estimator.takes or not (stored.backbone and embedded.target.images):
         return task.resources.name_vectors
     names = sorted(set(task.class_names[task.ys].tolist()) - {UNKNOWN})
-    return name_vectors(stored.backbone.name, names, cache=task.resources.runtime.cache)
+    descriptions = embedded.opening.origin.named.descriptions
+    return name_vectors(stored.backbone.name, names, descriptions, cache=task.resources.runtime.cache)
 
 
-def _keeping_labels(stored: StoredModel, Xt: np.ndarray, given: np.ndarray) -> StoredModel:
+def _keeping_labels(stored: StoredModel, Xt: np.ndarray, given: np.ndarray, earlier: Seen | None) -> StoredModel:
     """The model gives the user's labels to their rows, also where it did not learn from them."""
-    places, known = pd.Index(stored.class_names).get_indexer(given), stored.predictor.known
-    rows = np.flatnonzero(places >= 0)
-    if len(rows) == (len(known.keys) if known else 0):
+    keys, labels = row_keys(Xt[given != ""]), given[given != ""]
+    if earlier:
+        keys, labels = np.append(keys, earlier.keys[earlier.given]), np.append(labels, earlier.labels[earlier.given])
+    places, known = pd.Index(stored.class_names).get_indexer(labels), stored.predictor.known
+    rows = np.lexsort((places, keys))
+    if len(rows := rows[places[rows] >= 0]) == (len(known.keys) if known else 0):
         return stored
-    return replace(stored, predictor=replace(stored.predictor, known=KnownRows.of(Xt[rows], places[rows])))
+    return replace(stored, predictor=replace(stored.predictor, known=KnownRows(keys[rows], places[rows])))
 
 
 def _with_labels(table: pd.DataFrame, items: np.ndarray, given: np.ndarray, stored: StoredModel) -> pd.DataFrame:

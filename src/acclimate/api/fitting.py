@@ -41,8 +41,11 @@ def refitter(estimator: Method, task: Task) -> Refit | None:
     if not len(task.labelled) or task.resources.network:
         return None
     quiet = replace(task.resources, runtime=Runtime(task.resources.runtime.device, cache=False))
+    beliefs = task.resources.start.beliefs if task.resources.start else ()
 
     def refit(hidden: np.ndarray, rows: np.ndarray) -> Guesses | None:
+        if any(belief.was_taught(task.Xt[hidden]).any() for belief in beliefs):  # It cannot forget them.
+            return None
         try:
             with warnings.catch_warnings(action="ignore"):
                 again = clone(estimator).fit_task(replace(task, resources=quiet).without_labels(hidden))

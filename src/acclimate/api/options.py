@@ -22,6 +22,7 @@ class Options:
     target: Any
     _: KW_ONLY
     out: str | os.PathLike[str] | None = None
+    classes: Any = None
     method: Any = "auto"
     preset: str | None = None
     params: dict[str, Any] | None = None
@@ -37,6 +38,7 @@ class Options:
     precision: str = "auto"
     seed: int | None = None
     report: bool = True
+    memory: bool = True
     cache: bool = True
     progress: bool = False
     ray: str | None = None

@@ -1,6 +1,6 @@
 """From rows and labels to the task that a method is fitted on, with what its row in the table asks for."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +24,7 @@ def make_task(
     Xs: list[np.ndarray], ys: list[np.ndarray], Xt: np.ndarray, yt: np.ndarray, classes: list[Any], resources: Resources
 ) -> Task:
     """`Xs` and `ys` have an entry for each source. Labels are text, and "" is none."""
+    Xs, ys = Xs or [Xt[:0]], ys or [np.array([], str)]
     dtype, names = np.result_type(np.float32, *Xs, Xt), pd.Index(list(map(str, classes)))
     return Task(
         (Xs[0] if len(Xs) == 1 else np.vstack(Xs)).astype(dtype, order="C", copy=False),
@@ -44,9 +45,10 @@ def gather_resources(
     classes: Collection[str],
     images: Sequence[ImageItem],
     network: Network | None,
+    descriptions: Mapping[str, str] | None = None,
 ) -> Resources:
     named = sorted({*classes} - {UNKNOWN}) if "names" in estimator.takes else []
-    return Resources(runtime, name_vectors(backbone_name, named, cache=runtime.cache), images, network)
+    return Resources(runtime, name_vectors(backbone_name, named, descriptions, cache=runtime.cache), images, network)
 
 
 def with_altered_pictures(task: Task, estimator: Method, backbone: Backbone | None, runtime: Runtime) -> Task:
@@ -60,6 +62,20 @@ def with_altered_pictures(task: Task, estimator: Method, backbone: Backbone | No
     before = np.stack([task.Xs[item] if item < n_source else task.Xt[item - n_source] for item in items])
     classes = np.append(task.class_names[task.ys], "")[np.minimum(items, n_source)]
     return replace(task, resources=replace(task.resources, altered=Altered(before, after, kinds, classes)))
+
+
+def with_remembered_alterations(
+    task: Task, of_source: Altered | None, estimator: Method, backbone: Backbone | None, runtime: Runtime
+) -> Task:
+    """A saved model kept those of its source. The target's pictures play both domains to get their own."""
+    if not (of_source and (images := task.resources.images)):
+        return task
+    twice = replace(task, Xs=task.Xt, ys=np.zeros(len(task.Xt), int), resources=Resources(images=[*images, *images]))
+    if not (found := with_altered_pictures(twice, estimator, backbone, runtime).resources.altered):
+        return replace(task, resources=replace(task.resources, altered=of_source))
+    pairs = zip(vars(of_source).values(), vars(found).values(), strict=True)
+    altered = Altered(*(np.concatenate([kept, new[found.classes == ""]]) for kept, new in pairs))
+    return replace(task, resources=replace(task.resources, altered=altered))
 
 
 def network_to_train(estimator: Method, backbone: Backbone | None, domains: list[Domain]) -> Network:

@@ -16,6 +16,7 @@ from acclimate.data.images import ImageItem
 from acclimate.data.read import read_domain
 from acclimate.errors import InputError, cause, check_choice
 from acclimate.features.base import Backbone
+from acclimate.features.classifiers import load_classifier
 from acclimate.features.extraction import featurise
 from acclimate.features.table import DEFAULT_BACKBONE, make_backbone
 from acclimate.model.steps import UnitSum
@@ -110,7 +111,7 @@ class Datasets:
 
     def _group(self, job: Job) -> tuple[str, bool, int]:
         """Domains of one group share a backbone, and so any codebook that it learns."""
-        backbone = job.row.backbone or self._backbone or job.setting.backbone
+        backbone = job.setting.classifier or job.row.backbone or self._backbone or job.setting.backbone
         by_trial = any("{trial}" in self._suite.domains[name].path for name in job.domains)
         return backbone, job.setting.finetune, job.seed + 1 if by_trial else 1
 
@@ -127,7 +128,11 @@ class Datasets:
         use_ready = not (self._from_images or finetune) and len(ready) == len(specs) and all(map(Path.is_file, ready))
         paths = ready if use_ready else [self._find(spec, trial) for spec in specs.values()]
         domains = [_read(path, spec) for path, spec in zip(paths, specs.values(), strict=True)]
-        network = make_backbone(backbone, finetune=finetune) if any(domain.images for domain in domains) else None
+        network: Backbone | None = None
+        if any(job.setting.classifier == backbone for job in self.jobs):
+            network = load_classifier(backbone, "auto").backbone
+        elif any(domain.images for domain in domains):
+            network = make_backbone(backbone, finetune=finetune)
 
         rows = {}
         for (key, spec), features in zip(specs.items(), featurise(domains, network, self._runtime), strict=True):

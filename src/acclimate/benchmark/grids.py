@@ -20,12 +20,14 @@ def grids(suite: Suite, runs: pd.DataFrame) -> Page:
         lines = {m + " (no adaptation)" * (m == BASELINE): _with_mean(means[m]) for m in own["method"].unique()}
         if setting.goals:
             lines["Goal"] = pd.Series(setting.goals).map("{:g}".format)
-        lines |= _about_the_first_method(own, metric)
+        lines |= _about_the_first_method(own, metric) | _about_starts(own)
         cells = [[title, *(line.get(group, "") for group in groups)] for title, line in lines.items()]
         heading = "HOS in %" if metric == "hos" else "Accuracy in %"
         parts += [f"## {setting.title or name}", Table([[heading, *groups], *cells])]
-    if "low" in runs:
-        parts += ["## The accuracy estimate and the confidence", *_trust(runs.dropna(subset="low"))]
+    judged = runs.dropna(subset="low") if "low" in runs else runs[:0]
+    for method, own in judged.groupby("method", sort=False):
+        whose = f": {method}" * (judged["method"].nunique() > 1)
+        parts += [f"## The accuracy estimate and the confidence{whose}", *_trust(own)]
     return parts
 
 
@@ -57,6 +59,24 @@ def _trust(runs: pd.DataFrame) -> Page:
     sets = [*blind.groupby("group", sort=False), ("All", blind), *runs.drop(blind.index).groupby("name", sort=False)]
     heading = ["", "Runs", "Covered, %", "Worst overclaim", "Median width from 90% up", "Given, %", "Mean error", "ECE"]
     return [Table([heading, *(line(str(name), own) for name, own in sets if len(own))])]
+
+
+def _about_starts(runs: pd.DataFrame) -> dict[str, pd.Series]:
+    titles = {
+        "watched_recall": "recall of the watched class",
+        "asks_for_labels": "runs that ask for labels",
+        "megabytes_halfway": "MB halfway through the updates",
+        "megabytes": "MB",
+    }
+    lines = {}
+    for column in filter(runs.__contains__, titles):
+        for name, own in runs.dropna(subset=column).groupby("method", sort=False):
+            means = own[column].astype(float).groupby(own["group"]).mean()
+            if means.any():
+                lines[f"{name}, {titles[column]}"] = (
+                    means.map("{:.1f}".format) if "mega" in column else _with_mean(means)
+                )
+    return lines
 
 
 def _about_the_first_method(runs: pd.DataFrame, metric: str) -> dict[str, pd.Series]:

@@ -68,7 +68,8 @@ def _record(suite: Suite, job: Job, datasets: Datasets, sweep: str | None, call:
     draw = _draw(job.setting) | {"mapped": job.is_mapped}
     # The code of a user's own method may have changed since its last run, so each call has it anew.
     method = [row.method, row.preset, row.params] if isinstance(row.method, str) else call
-    variant = _digest(method, row.backbone, row.sources, row.without_labels, row.picks, row.labels_times)
+    given = row.backbone, row.sources, row.start, row.updates
+    variant = _digest(method, *given, row.without_labels, row.picks, row.labels_times)
     place = dict(zip(_PLACE, (job.setting_name, row.name, job.swept, job.task, job.seed), strict=True))
     rows = _digest(pair.source.digest, pair.target.digest)
     table = _table(suite, job.setting_name, datasets, sweep)

@@ -20,6 +20,7 @@ class Split:
     target: LabelledSet  # its labels only score
     given: np.ndarray  # the labels that a fit may use, with "" elsewhere
     scored: LabelledSet  # the target's held-out rows, or else those whose labels are not given
+    watched: str = ""  # a class whose recall is scored too
 
 
 def draw_split(source: LabelledSet, target: LabelledSet, setting: Setting, per_class: int | None, seed: int) -> Split:
@@ -28,6 +29,8 @@ def draw_split(source: LabelledSet, target: LabelledSet, setting: Setting, per_c
     if setting.class_split:
         shared, examples, unknown, _ = np.split(rng.permutation(np.unique(source.y)), np.cumsum(setting.class_split))
         setting = replace(setting, classes=[*shared], source_unknown=[*examples], target_unknown=[*unknown])
+    if setting.classifier and setting.classifier_labels:
+        setting = replace(setting, classes=[*setting.classifier_labels])
     source = _of_classes(source, setting.classes, setting.source_unknown + setting.source_only)
     target = _of_classes(target, setting.classes, setting.target_unknown)
     if setting.unseen_classes:
@@ -37,6 +40,9 @@ def draw_split(source: LabelledSet, target: LabelledSet, setting: Setting, per_c
     if setting.share < 1:
         source, target = (rows.take(_some(len(rows.y), setting.share, rng)) for rows in (source, target))
     source, target = _reshaped(source, target, setting, seed)
+    watched = str(rng.choice(np.unique(target.y))) if setting.watched_class else ""
+    if setting.watched_labels:
+        source = source.take(source.y != watched)
     drawn = _ranks(source.y, rng.random(len(source.y))) < (per_class or len(source.y))
     source = replace(source, y=np.where(np.isin(source.y, setting.source_unknown), UNKNOWN, source.y))
 
@@ -46,10 +52,11 @@ def draw_split(source: LabelledSet, target: LabelledSet, setting: Setting, per_c
         merit += first.classes_[first.memberships_.argmax(axis=1)] != target.y
     labelled = (_ranks(target.y, merit) < setting.labels_per_class) & np.isin(target.y, source.y)
     labelled |= rng.permutation(len(target.y)) < min(setting.random_labels, len(target.y) // 2)
+    labelled |= (_ranks(target.y, merit) < setting.watched_labels) & (target.y == watched)
     scored = target.take(~labelled)
     if target.held_out:
         scored = _of_classes(target.held_out, setting.classes, setting.target_unknown)
-    return Split(source, drawn, target, np.where(labelled, target.y, ""), scored)
+    return Split(source, drawn, target, np.where(labelled, target.y, ""), scored, watched)
 
 
 def _reshaped(source: LabelledSet, target: LabelledSet, setting: Setting, seed: int) -> tuple[LabelledSet, LabelledSet]:

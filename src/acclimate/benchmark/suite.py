@@ -64,6 +64,10 @@ class Setting:
     finetune: bool = False  # deep methods train the backbone; other methods get its frozen features
     retrieval: bool = False  # score the ranking of the source for each target row, not its class
     mean_of_classes: bool = False  # lead with the mean of the classes' accuracies
+    classifier: str = ""  # a hub id or a folder, whose features then serve every row
+    classifier_labels: dict[str, str] = field(default_factory=dict)  # its label for each class; the others are dropped
+    watched_class: bool = False  # also score the recall of one class, which each seed draws
+    watched_labels: int = 0  # if any, the source lacks that class, and the target has this many labels of it
     mapped: list[str] = field(default_factory=list)  # rows whose first seed gets a t-SNE panel
 
 
@@ -76,6 +80,8 @@ class Row:
     settings: list[str] = field(default_factory=list)  # all, if empty
     backbone: str = ""  # in place of any other
     sources: str = "apart"  # of a task with several: "pooled" hides which is which, and "first" drops the others
+    start: str = ""  # in place of the source's rows: "names", "zero-shot", "model", "classifier" or "logistic"
+    updates: int = 1  # of a model, each with one batch of the target
     without_labels: bool = False
     picks: str = ""  # "suggested" or "any": pick the labels regardless of class, and score every target row
     labels_times: int = 1

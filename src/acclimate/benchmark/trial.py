@@ -3,24 +3,26 @@
 import json
 import time
 import warnings
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 from sklearn.manifold import TSNE
 
 from acclimate.api.assessing import case_of
-from acclimate.api.fitting import Fitted, fit_model
+from acclimate.api.fitting import fit_model
 from acclimate.api.model import Model
 from acclimate.api.tasks import gather_resources, make_task, network_to_train, with_altered_pictures
 from acclimate.benchmark.datasets import LabelledSet, Pair
 from acclimate.benchmark.splits import Split, draw_split
+from acclimate.benchmark.starts import run_start, zero_shot
 from acclimate.benchmark.suite import Job
 from acclimate.data.domain import UNKNOWN
 from acclimate.errors import CollapseError, check_choice
 from acclimate.methods.base import Method
 from acclimate.methods.table import BASELINE
 from acclimate.methods.task import Resources, Task
+from acclimate.model.file import StoredModel
 from acclimate.runtime.settings import Runtime
 from acclimate.scores.metrics import calibration_error, score_labels
 from acclimate.scores.retrieval import retrieval_scores
@@ -35,6 +37,8 @@ RETRIEVAL = tuple(f"{who}{what}" for who in ("", "seen_") for what in ("map", *(
 def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
     per_class = job.setting.source_per_class.get(job.domains[0])
     split = draw_split(pair.source, pair.target, job.setting, per_class, job.seed)
+    if job.row.start:
+        return _from_another_start(job, pair, split, runtime)
     method = job.estimator()
     source = split.source.take(split.drawn)
     if per_class and "n_per_class" in method.get_params():
@@ -70,7 +74,9 @@ def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
     if job.setting.halves == "unseen":
         scores["fitted_accuracy"] = _classification(model, replace(split, scored=split.target))["accuracy"]
     if job.setting.judged and job.row.name != BASELINE:
-        scores |= _trust(task, fitted, method, split)
+        found = assess(case_of(task, fitted, method))
+        stored = replace(model.stored, sharpness=found.sharpness, calibration=found.calibration)
+        scores |= _trust(stored, asdict(found.estimate), split, with_labels=len(task.labelled) > 0)
     if job.is_mapped:
         scores["points"] = _points(model, split)
     return scores | {
@@ -79,6 +85,21 @@ def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
         "warnings": "; ".join(sorted({str(w.message) for w in caught if issubclass(w.category, UserWarning)})),
         "history": [float(value) for value in getattr(method, "objective_history_", [])],
     }
+
+
+def _from_another_start(job: Job, pair: Pair, split: Split, runtime: Runtime) -> dict[str, Any]:
+    """The seconds are those of the whole of `adapt`, and of every call of it."""
+    started = time.perf_counter()
+    if job.row.start == "zero-shot":
+        scores: dict[str, Any] = _classification(zero_shot(pair, split, runtime), split)
+    else:
+        result, scores = run_start(job, pair, split, runtime)
+        summary, stored = result.summary, result.model.stored
+        scores |= _classification(result.model, split) | {"asks_for_labels": summary["start"]["needs_labels"]}
+        if job.setting.judged and job.row.method != BASELINE:
+            scores |= _trust(stored, summary["estimated_accuracy"], split, with_labels=summary["n_labelled"] > 0)
+    params = json.dumps(job.estimator().plain_params())
+    return scores | {"seconds": time.perf_counter() - started, "params": params, "warnings": ""}
 
 
 def _task(source: LabelledSet, target: LabelledSet, given: np.ndarray | None, resources: Resources) -> Task:
@@ -98,9 +119,11 @@ def _represent(model: Model, rows: LabelledSet, role: str = "target") -> np.ndar
 
 def _classification(model: Model, split: Split) -> dict[str, Any]:
     predicted = model.classes[model.logits(_inputs(model, split.scored)).argmax(axis=1)]
-    scores = score_labels(split.scored.y.tolist(), predicted.tolist(), set(split.source.y))
+    scores = score_labels(split.scored.y.tolist(), predicted.tolist(), {*split.source.y, split.watched} - {""})
     kept = {name: scores[name] for name in (*CLASSIFICATION, "mean_class_accuracy", "n_scored") if name in scores}
     known = np.isin(split.scored.y, split.source.y) & (split.scored.y != UNKNOWN)
+    if split.watched:
+        kept["watched_recall"] = float(np.mean(predicted[split.scored.y == split.watched] == split.watched))
     return kept | {"per_class": scores["per_class_accuracy"], "rejected": float(np.mean(predicted[known] == UNKNOWN))}
 
 
@@ -115,10 +138,9 @@ def _picked(job: Job, method: Method, task: Task, source: LabelledSet, target: L
     return given
 
 
-def _trust(task: Task, fitted: Fitted, method: Method, split: Split) -> dict[str, float]:
+def _trust(stored: StoredModel, estimate: dict[str, Any], split: Split, *, with_labels: bool) -> dict[str, float]:
     """Of the accepted items, which are what the estimate speaks of."""
-    found, X = assess(case_of(task, fitted, method)), split.scored.X
-    stored = replace(fitted.model.stored, sharpness=found.sharpness, calibration=found.calibration)
+    X = split.scored.X
     logits = stored.predictor.logits(X)
     predicted, confidence = (
         stored.class_names[logits.argmax(axis=1)],
@@ -127,11 +149,11 @@ def _trust(task: Task, fitted: Fitted, method: Method, split: Split) -> dict[str
     correct, accepted = predicted == split.scored.y, predicted != UNKNOWN
     return {
         "accepted_accuracy": float(correct[accepted].mean()),
-        "estimate": np.nan if found.estimate.value is None else found.estimate.value,
-        "low": found.estimate.low,
-        "high": found.estimate.high,
+        "estimate": np.nan if estimate["value"] is None else estimate["value"],
+        "low": estimate["low"],
+        "high": estimate["high"],
         "ece": calibration_error(confidence[accepted], correct[accepted]),
-        "with_labels": len(task.labelled) > 0,
+        "with_labels": with_labels,
     }
 
 

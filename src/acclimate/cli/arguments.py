@@ -19,9 +19,7 @@ Backbone = Annotated[str | None, Option(metavar="NAME", help=_BACKBONE_HELP)]
 Bands = Annotated[str | None, Option(metavar="4,3,2", help="Which bands of each picture to use, counted from 1.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Of text tables that are not UTF-8, such as cp1252.")]
 Preset = Annotated[str | None, Option(metavar="paper", help="Run one of the five papers' methods as its paper did.")]
-Source = Annotated[
-    Path, Argument(metavar="SOURCE", help="Class folders, a table of path,label, features, or (shot) a model.")
-]
+Source = Annotated[Path, Argument(metavar="SOURCE", help="Class folders, a table of path,label, or features.")]
 Target = Annotated[Path, Argument(metavar="TARGET", help="The same; any labels in it only score the result.")]
 MoreSources = Annotated[list[Path] | None, Option("--source", metavar="PATH", help="Another source; repeatable.")]
 Labels = Annotated[

@@ -21,6 +21,7 @@ from acclimate.methods.parameters import (
     with_parameters,
 )
 from acclimate.methods.stacking import encode_labels, not_labelled, take_rows, without_padding
+from acclimate.methods.start.stand_ins import with_stand_ins
 from acclimate.methods.table import METHODS, LabelUse, MethodEntry, Takes, registered_name
 from acclimate.methods.task import Task
 from acclimate.model.file import StoredModel, write_model
@@ -121,6 +122,7 @@ class Method(ClassifierMixin, BaseEstimator):
         check_parameters(self)
         if not isinstance(self.random_state, np.random.RandomState | None):
             SEED.check("random_state", self.random_state)
+        own, task = task, self._as_ordinary(task)
         self._check_task(task)
         if self.always_rejects:
             task = task.with_unknown_class()
@@ -129,11 +131,11 @@ class Method(ClassifierMixin, BaseEstimator):
             (task.Xs.shape[1], task.Xt.shape[1]),
             max(task.Xs.shape[1], task.Xt.shape[1]),
         )
-        own, asked = getattr(self, "device", None), task.resources.runtime.device
-        self._device = "cpu" if own is None else own if asked == "auto" else asked
+        device, asked = getattr(self, "device", None), task.resources.runtime.device
+        self._device = "cpu" if device is None else device if asked == "auto" else asked
         with computing_on(self._device, len(task.Xt)):
             self.predictor_ = self._fit(task)
-        return self.keep_labels(task, task.Xt)
+        return self.keep_labels(own, own.Xt)
 
     def keep_labels(self, task: Task, Xt: np.ndarray) -> Self:
         """Make the task's labelled target rows, wherever they turn up, get their labels. `Xt` holds their features."""
@@ -219,6 +221,9 @@ class Method(ClassifierMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "predictor_")
+
+    def _as_ordinary(self, task: Task) -> Task:
+        return with_stand_ins(task)
 
     def _entry(self) -> MethodEntry:
         """Its row in the table. A subclass that has none has its parent's."""

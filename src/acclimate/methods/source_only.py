@@ -10,6 +10,8 @@ from acclimate.methods.parameters import (
     Positive,
     with_parameters,
 )
+from acclimate.methods.start.beliefs import as_predictor
+from acclimate.methods.start.stand_ins import with_stand_ins
 from acclimate.methods.table import LabelUse
 from acclimate.methods.task import Task
 from acclimate.model.predictor import Predictor
@@ -46,7 +48,14 @@ class SourceOnly(Method):
     def label_use(self) -> LabelUse:
         return "no" if self.labels == "none" else "required"
 
+    def _as_ordinary(self, task: Task) -> Task:
+        """No adaptation, for a start with no source rows, is its first belief as it stands."""
+        start = task.resources.start
+        return task if start and start.beliefs and not len(task.Xs) and self.labels == "none" else with_stand_ins(task)
+
     def _fit(self, task: Task) -> Predictor:
+        if start := task.resources.start:
+            return as_predictor(start.beliefs[0], task.class_names)
         if (self.C, self.preprocess, self.labels) == (SourceOnly.C, SourceOnly.preprocess, SourceOnly.labels):
             return task.unadapted
         X, y = task.training_set(task.Xs, task.Xt)

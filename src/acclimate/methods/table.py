@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 BASELINE = "source-only"
 LabelUse = Literal["no", "optional", "required"]
-# Rejection of unknown classes, and the fields of `task.Resources`.
-Takes = Literal["unknown", "names", "altered", "network", "saved"]
+# Rejection of unknown classes, a memory in its model, and the fields of `task.Resources`.
+Takes = Literal["unknown", "memory", "names", "altered", "network", "saved"]
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,11 @@ def _baseline(use: str, rows: str, classifier: str, preprocess: str = "unit", fa
 
 METHODS = {
     "auto": _auto(
-        "auto:AutoAdapt", "The default; needs no settings", "n^2", "ours", takes={"unknown", "names", "altered"}
+        "auto:AutoAdapt",
+        "The default; needs no settings",
+        "n^2",
+        "ours",
+        takes={"unknown", "memory", "names", "altered"},
     ),
     "source-only": _auto("source_only:SourceOnly", "No adaptation: the baseline to beat", "n d C", labels="no"),
     "tclr": _collaborative(

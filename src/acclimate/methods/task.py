@@ -15,6 +15,7 @@ from acclimate.data.images import ImageItem
 from acclimate.methods.classifiers import logistic_predictor
 from acclimate.model.file import StoredModel
 from acclimate.model.layers import Weights
+from acclimate.model.memory import Belief
 from acclimate.model.predictor import Predictor
 from acclimate.model.recipe import Recipe
 from acclimate.runtime.settings import Runtime
@@ -42,6 +43,22 @@ class Altered:
 
 
 @dataclass(frozen=True)
+class Labelled:
+    X: np.ndarray
+    labels: np.ndarray  # as text, and "" for none
+
+
+@dataclass(frozen=True)
+class Start:
+    """What is known of the classes besides any source rows. `Method.fit_task` makes source rows of it."""
+
+    classes: list[str]  # that the model has, whether or not any row is of them
+    beliefs: Sequence[Belief] = ()  # Each speaks for those of its classes that still lack source rows.
+    more_source: Labelled | None = None  # rows that a saved model kept
+    more_target: Labelled | None = None
+
+
+@dataclass(frozen=True)
 class Resources:
     """What a method may use beyond rows and labels. Its row in the table of methods says which it is given."""
 
@@ -51,6 +68,7 @@ class Resources:
     network: Trainable | None = None  # to train end to end; the rows are then its frozen features
     saved: StoredModel | None = None  # to carry on from; the task then has no source rows
     altered: Altered | None = None
+    start: Start | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +118,9 @@ class Task:
         yt = self.yt.copy()
         yt[rows] = -1
         kept = np.union1d(self.ys, yt[yt >= 0])
+        if start := self.resources.start:
+            earlier = (label for more in (start.more_source, start.more_target) if more for label in more.labels)
+            kept = np.union1d(kept, np.flatnonzero(np.isin(self.class_names, [*start.classes, *earlier])))
         places = np.full(self.n_classes + 1, -1)  # The last is where -1 looks.
         places[kept] = np.arange(len(kept))
         unknown = int(places[self.unknown]) if self.unknown in kept.tolist() else None

@@ -14,6 +14,7 @@ from acclimate.errors import InputError, cause, explained
 from acclimate.model import collaborative, dictionary, heads, novelty, steps  # noqa: F401  (importing them registers their kinds)
 from acclimate.model.calibration import Beliefs, Calibration
 from acclimate.model.layers import Dense, Weights
+from acclimate.model.memory import Memory
 from acclimate.model.parts import Part
 from acclimate.model.predictor import Predictor
 from acclimate.model.recipe import Recipe
@@ -23,7 +24,7 @@ from acclimate.storage.outputs import check_replaceable
 from acclimate.version import __version__
 
 FORMAT_VERSION = 4
-_PACKED = ("predictor", "codebook", "weights", "source_weights", "calibration")
+_PACKED = ("predictor", "codebook", "weights", "source_weights", "calibration", "memory")
 _REJECTED = "unknown"  # the class of rejected rows, in every format
 _RECIPES = ("backbone", "extra_backbone")
 
@@ -44,6 +45,7 @@ class StoredModel:
     sharpness: float = 1.0  # the factor on the logits that calibrates them for the target
     calibration: Calibration | None = None  # from format 3 on, for a model that `adapt` assessed
     pixel_rules: dict[str, dict[str, Any]] = field(default_factory=dict)  # by domain, from format 3 on
+    memory: Memory | None = None  # from format 4 on, for a method that keeps one
 
     @property
     def class_names(self) -> np.ndarray:

@@ -1,0 +1,148 @@
+"""From a first belief about each row's class to a better one, by the target's own groups and class mix."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from acclimate.numerics.cells import Cells
+from acclimate.numerics.eigen import principal_axes
+from acclimate.numerics.rows import class_sums, column_means, nonzero, softmax, squared_lengths, unit_rows
+from acclimate.numerics.self_training import edge_weights, whitening
+
+_COMPONENTS, _MOST_NEIGHBOURS, _ROUNDS, _PASSES = 64, 10, 4, 3
+_LABELS_TO_OVERRULE = 3  # The belief's own worth counts as much as this many labels.
+
+
+@dataclass(frozen=True)
+class Refining:
+    """The numbers that were chosen by their results; `benchmarks/refining.py` chooses them."""
+
+    lead: float = 6.1  # of a typical row's best logit over its mean one, once the belief is scaled
+    smoothing: float = 0.46  # the weight of a typical row's neighbours, against its own 1
+    cohesion: float = 3.4  # turns the cosine to a class's other rows into a logit
+    unbiasing: float = 0.85  # the share of a class's bias that is removed in an even target
+    evenness_power: float = 0.15
+    balance: float = 1.1  # how hard an even target is pushed towards equal shares
+    sparsity: float = 12.0  # and how hard an uneven one sheds its smallest classes
+    label_sharpness: float = 15.0  # turns the cosine to a class's labelled rows into a logit
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    rows: np.ndarray  # of unit length, in a metric that plays down how nearest rows differ
+    indices: np.ndarray  # of each row's nearest others; a lone row is its own
+    distances: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray) -> "Neighbourhood":
+        X = unit_rows(np.sqrt(X) if X.min() >= 0 else X)
+        X = (X - column_means(X)).astype(np.float32)
+        Z = unit_rows(X @ principal_axes([X], 0.0, _COMPONENTS)[1].astype(np.float32))
+        if len(Z) == 1:
+            return cls(Z, np.zeros((1, 1), dtype=int), np.zeros((1, 1)))
+        steps = (Z[:, None] - Z[_nearest_others(Z, 2)[0]]).reshape(-1, Z.shape[1])
+        Z = unit_rows(Z @ whitening(steps.T @ steps / len(steps), 0.5)).astype(np.float32)
+        return cls(Z, *_nearest_others(Z, _MOST_NEIGHBOURS))
+
+    def purity(self, labels: np.ndarray) -> float:
+        """How often a row's two nearest others share its label."""
+        return float(np.mean(labels[self.indices[:, :2]] == labels[:, None]))
+
+    def smooth(self, values: np.ndarray, k: int, strength: float) -> np.ndarray:
+        """Only rows that are among each other's k nearest are joined, so a rare class is not swamped."""
+        n, k = len(values), min(k, self.indices.shape[1])
+        edges = edge_weights(self.distances[:, :k]).ravel(), self.indices[:, :k].ravel(), np.arange(n + 1) * k
+        graph = scipy.sparse.csr_array(edges, shape=(n, n))
+        graph = graph.minimum(graph.T)
+        graph *= strength / nonzero(graph.sum() / n)
+        mixed = values
+        for _ in range(_PASSES):
+            mixed = (values + graph @ mixed) / (1 + graph.sum(axis=1)[:, None])
+        return mixed
+
+
+def _nearest_others(Z: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    return Cells(Z, min(k, len(Z) - 1)).nearest(Z, skip=np.arange(len(Z)))
+
+
+def double_centred(logits: np.ndarray) -> np.ndarray:
+    """What is left once each row's mean and each class's are taken off."""
+    logits = logits - logits.mean(axis=1, keepdims=True)
+    return logits - logits.mean(axis=0)
+
+
+def refine(
+    logits: np.ndarray, near: Neighbourhood, given: np.ndarray, worth: float = 1.0, rule: Refining = Refining()
+) -> np.ndarray:
+    """New logits. Their scale on entry plays no part, and a class that the belief lacks has NaN there.
+
+    `given` has the user's labels, or -1. They say how far the belief holds, beginning at its `worth` from 0 to 1, and
+    the rest of the evidence is likeness to the labelled rows.
+    """
+    believed, labelled = ~np.isnan(logits[0]), given >= 0
+    belief, trust, purity = np.zeros(logits.shape), 0.0, 1.0
+    if believed.sum() > 1:
+        belief[:, believed], purity = _scaled_and_smoothed(logits[:, believed], near, rule)
+        trust = _trust(belief[:, believed], given, believed, worth) if labelled.any() else 1.0
+    sums = class_sums(near.rows, given, len(believed))[0]
+    likeness = rule.label_sharpness * (1 - 0.8 * trust * believed) * (near.rows @ unit_rows(sums).T)
+    belief, cohesion = trust * belief, rule.cohesion * (1 - trust * (1 - purity))
+
+    refined, bias = belief + likeness, np.zeros(len(believed))
+    for _ in range(_ROUNDS):
+        probabilities = softmax(refined)
+        probabilities[labelled] = given[labelled, None] == np.arange(len(believed))
+        shares = probabilities.mean(axis=0)
+        n_present = _effective_number(shares)
+        evenness = max(n_present - 1, 0) / max(len(shares) - 1, 1)
+        # A class's bias is its logit's mean over the classes that are present, however many rows each has.
+        weights = probabilities @ (1 / (shares + 0.03 / n_present))
+        unbiased = belief - rule.unbiasing * evenness**rule.evenness_power * weights @ belief / weights.sum()
+        evidence = unbiased + likeness + cohesion * _cosines_to_others(near.rows, probabilities)
+        for _ in range(_PASSES):
+            size = n_present * softmax(evidence + bias).mean(axis=0) + 1e-4  # 1 for a typical class
+            shed = rule.sparsity * (1 - evenness**rule.evenness_power) * np.log(size / (size + 1))
+            bias = (bias + shed * ~sums.any(axis=1) - rule.balance * evenness * np.log(size + 0.1)) / 2
+        refined = evidence + bias
+    return refined
+
+
+def _scaled_and_smoothed(logits: np.ndarray, near: Neighbourhood, rule: Refining) -> tuple[np.ndarray, float]:
+    """Also how far the belief's classes are the target's natural groups."""
+    centred = double_centred(logits)
+    logits = logits - logits.mean(axis=1, keepdims=True)
+    # Rows that are all alike have no lead over each other, and keep the belief's labels.
+    logits *= rule.lead / nonzero(np.maximum(centred.max(axis=1).mean(), 1e-3 * np.abs(logits).max()))
+    per_class = len(logits) / _effective_number(softmax(logits).mean(axis=0))
+    return near.smooth(logits, max(1, int(per_class / 1.6)), rule.smoothing), near.purity(centred.argmax(axis=1))
+
+
+def _trust(belief: np.ndarray, given: np.ndarray, believed: np.ndarray, worth: float) -> float:
+    """How far, from guessing (0) to perfect (1), the belief gets the labels right, with or without its bias."""
+    rows, classes = np.flatnonzero((given >= 0) & believed[given]), np.flatnonzero(believed)
+    right = max(np.sum(classes[own[rows].argmax(axis=1)] == given[rows]) for own in (belief, double_centred(belief)))
+    beyond_chance = (right * len(classes) - len(rows)) / (len(classes) - 1)
+    return float(np.clip((beyond_chance + _LABELS_TO_OVERRULE * worth) / (len(rows) + _LABELS_TO_OVERRULE), 0, 1))
+
+
+def _effective_number(shares: np.ndarray) -> float:
+    return float(np.exp(scipy.special.entr(shares).sum()))
+
+
+def _cosines_to_others(Z: np.ndarray, probabilities: np.ndarray, steadying: float = 10.0) -> np.ndarray:
+    """Of each unit row with each class's sum of the other rows, so that a small class cannot vouch for itself."""
+    sums = probabilities.T @ Z
+    products = Z @ sums.T
+    lengths = np.maximum(squared_lengths(sums) - 2 * probabilities * products + probabilities**2, 0)
+    return (products - probabilities) / np.sqrt(lengths + steadying)
+
+
+def clarity(X: np.ndarray, directions: np.ndarray) -> float:
+    """How many times more the rows differ along the classes' `directions`, one in each column, than along any others.
+
+    Words that mean nothing to the backbone give about 1.
+    """
+    X, directions = unit_rows(X), directions - directions.mean(axis=1, keepdims=True)
+    by_chance = X.var(axis=0).mean() * np.sum(directions**2)
+    return float(np.sqrt((X @ directions).var(axis=0).sum() / nonzero(by_chance)))

@@ -1,0 +1,48 @@
+"""The range of the accuracy where there is no source to judge by, and only a first belief.
+
+The rows that stand in for a source were chosen by that belief, so their agreement would prove nothing. The signs here
+are the belief's own doubt, and what the target's neighbours, which it did not see, make of it.
+"""
+
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from acclimate.numerics.refining import Neighbourhood, double_centred
+from acclimate.numerics.rows import row_keys, softmax
+from acclimate.trust.estimate import NO_ESTIMATE, Estimate
+
+_WIDEST_WITH_VALUE = 0.2
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """Each is a share of the rows. As weights, they say how many errors each sign may hide."""
+
+    changed: float  # whose label is not the belief's
+    unsure: float  # 1 less the belief's mean probability of the label
+    biased: float  # that the belief labels otherwise once each class's mean logit is taken off
+    split: float  # whose nearest others the belief labels otherwise
+
+
+WEIGHTS = Doubts(changed=1.0, unsure=0.5, biased=1.0, split=1.0)
+
+
+def doubts(logits: np.ndarray, places: np.ndarray, X: np.ndarray) -> Doubts:
+    """`places` has the column of each row's label, or -1 for a class that the belief lacks."""
+    own, centred = logits.argmax(axis=1), double_centred(logits).argmax(axis=1)
+    probability = softmax(logits)[np.arange(len(X)), places] * (places >= 0)
+    split = 1 - Neighbourhood.of(X).purity(own)
+    return Doubts(*map(float, [np.mean(own != places), 1 - probability.mean(), np.mean(own != centred), split]))
+
+
+def from_belief(logits: np.ndarray, places: np.ndarray, X: np.ndarray) -> Estimate:
+    """Takes the rows that are neither labelled nor rejected. Copies count once, so none vouches for another."""
+    rows = np.unique(row_keys(X), return_index=True)[1]
+    if len(rows) < 2:
+        return NO_ESTIMATE
+    errors = np.dot(astuple(WEIGHTS), astuple(doubts(logits[rows], places[rows], X[rows])))
+    low = max(0.0, 1 - float(errors) - 3 / (len(rows) + 3))
+    if 1 - low > _WIDEST_WITH_VALUE:
+        return Estimate(None, low, 1.0, "weak")
+    return Estimate(1 - (1 - low) / 3, low, 1.0, "judges")
