@@ -42,7 +42,7 @@ def advice(summary: Summary) -> Advice:
         return Advice("good", "Use the labels that are not marked for review")
     if (high if measured is None else measured) < _MOSTLY_WRONG:
         return Advice("bad", "Do not use these labels")
-    if measured is None and _signs_of_failure(summary):
+    if measured is None and (_signs_of_failure(summary) or _needs_labels(summary)):
         return Advice("bad", "Do not use these labels yet")
     if promise or (measured is None and value is None) or (measured is None and _scores_object(summary)):
         return Advice("doubtful", "Check these labels before you use them")
@@ -174,6 +174,9 @@ def next_step(summary: Summary, *, reviewing: bool = False) -> str:
         return "Use the model, and have a person look at the items marked for review."
     if promise and promise["more_labels"]:
         return answer(promise["more_labels"], "Audit")
+    if _needs_labels(summary) and (measured or low) < _GOOD_ENOUGH:
+        wanted = min(max(_LABELS_TO_TEACH, 3 * len(summary["classes"])), _n_unlabelled(summary))
+        return f"Teach it the classes. {answer(wanted, 'Label')}"
     if not promise and measured is None and (summary["estimate_basis"] != "audit" or value is None):
         step = answer(_audit_rows_wanted(summary), "Audit")
         return (
@@ -187,12 +190,7 @@ def next_step(summary: Summary, *, reviewing: bool = False) -> str:
 
 
 def what_was_run(summary: Summary) -> list[tuple[str, str]]:
-    source = f"{summary['n_source']} items in {len(summary['source_counts'])} classes, from "
-    saved = f"a saved network of {len(summary['classes'])} classes, with no data"
-    lines = [
-        ("Source", source + ", ".join(summary["sources"]) if summary["sources"] else saved),
-        ("Target", f"{summary['n_target']} items, from {summary['target']}"),
-    ]
+    lines = [("Source", _source(summary)), ("Target", f"{summary['n_target']} items, from {summary['target']}")]
     if summary["n_images"]:
         cached = f"{summary['n_cached']} of {summary['n_images']} images came from the cache"
         lines.append(("Features", f"{summary['backbone']}; {cached}"))
@@ -227,6 +225,24 @@ def findings(summary: Summary) -> list[tuple[str, str]]:
     ]
 
 
+def _source(summary: Summary) -> str:
+    start, n_classes = summary.get("start", {}), len(summary["classes"])
+    if summary["sources"]:
+        text = f"{summary['n_source']} items in {len(summary['source_counts'])} classes, from "
+        text += ", ".join(summary["sources"])
+    elif start.get("name"):
+        text = f"no data; {n_classes} classes, from {start['name']}"
+    else:
+        text = f"a saved network of {n_classes} classes, with no data"
+    earlier = start.get("n_earlier_labels", 0)
+    return text + f", and {count(earlier, 'earlier label')} of yours" * bool(earlier)
+
+
+def _needs_labels(summary: Summary) -> bool:
+    """Whether the class names were all that some classes had, and told too little."""
+    return bool(summary.get("start", {}).get("needs_labels")) and summary["estimated_accuracy"]["value"] is None
+
+
 def _signs_of_failure(summary: Summary) -> list[str]:
     found, held, sources = [], summary["held_out"], summary["source_counts"]
     if summary.get("accuracy", 1) < _MOSTLY_WRONG:
@@ -239,10 +255,11 @@ def _signs_of_failure(summary: Summary) -> list[str]:
         )
     if summary["estimate_basis"] != "weak" or summary["estimated_accuracy"]["low"] >= _TELLS_LITTLE:
         return found
-    if summary["resemblance"] < _UNLIKE:
+    if summary["sources"] and summary["resemblance"] < _UNLIKE:
         found.append("the target looks little like any class of the source, so its labels may be mere guesses")
     name, most = max(summary["predicted_counts"].items(), key=lambda pair: pair[1])
-    if (share := most / summary["n_target"]) >= _MOST_OF_TARGET > 1.25 * sources.get(name, 0) / summary["n_source"]:
+    in_source = sources.get(name, 0) / max(summary["n_source"], 1)
+    if (share := most / summary["n_target"]) >= _MOST_OF_TARGET > 1.25 * in_source:
         found.append(
             f"{share:.0%} of the target is given one label, {name}; unless you expect that, the model has failed"
         )

@@ -74,7 +74,8 @@ def summarise(run: Run, notes: list[str]) -> dict[str, Any]:
         notes.insert(
             0, f"{model.method} has probably done worse than no adaptation. Compare with --method source-only."
         )
-    if sources and (new := sorted(names - set(ys))):
+    start = run.task.resources.start
+    if sources and (new := sorted(names - {*ys, *(start.classes if start else ())})):
         notes.append(f"The target labels add classes that the source lacks: {some(new)}.")
     notes += [note for rows in everything for note in rows.domain.notes]
     return summary
