@@ -70,6 +70,7 @@ def assess_fit(embedded: Embedded, fitted: Fitted, estimator: Method, options: O
         novelty=novelty,
         novel=novelty.strangeness(fitted.Xt) > 1 if novelty and target_accuracy else False,
         target_accuracy=target_accuracy,
+        without_judges=_by_first_belief(embedded, guesses),
     )
     assessment, given = assess(case), target.of_kept(answers.given)
     calibration = replace(assessment.calibration, **target_record(fitted.Xt, guesses.logits, model.stored.class_names))

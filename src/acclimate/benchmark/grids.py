@@ -69,7 +69,7 @@ def _about_starts(runs: pd.DataFrame) -> dict[str, pd.Series]:
         "megabytes": "MB",
     }
     lines = {}
-    for column in filter(runs.__contains__, titles):
+    for column in (column for column in titles if column in runs):
         for name, own in runs.dropna(subset=column).groupby("method", sort=False):
             means = own[column].astype(float).groupby(own["group"]).mean()
             if means.any():

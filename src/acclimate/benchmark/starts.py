@@ -51,7 +51,7 @@ def run_start(job: Job, pair: Pair, split: Split, runtime: Runtime) -> tuple[Res
         own = None if labels is None else labels[batch]
         result = adapt(result.model, _items(target.take(batch)), labels=own, **options)
         sizes.append(len(model_bytes(result.model.stored, Path())) / 1e6)
-    return result, {"megabytes": sizes[-1], "megabytes_halfway": sizes[(len(sizes) - 1) // 2]}
+    return result, {"megabytes": sizes[-1]} | ({"megabytes_halfway": sizes[len(sizes) // 2 - 1]} if sizes[1:] else {})
 
 
 def _items(rows: LabelledSet) -> Any:

@@ -16,7 +16,7 @@ _LABELS_TO_OVERRULE = 3  # The belief's own worth counts as much as this many la
 
 @dataclass(frozen=True)
 class Refining:
-    """The numbers that were chosen by their results; `benchmarks/refining.py` chooses them."""
+    """The numbers that were chosen by their results; `benchmarks/refining.py` says what they are worth."""
 
     lead: float = 6.1  # of a typical row's best logit over its mean one, once the belief is scaled
     smoothing: float = 0.46  # the weight of a typical row's neighbours, against its own 1

@@ -23,7 +23,8 @@ from acclimate.numerics.rows import (
 MOST_SOURCE_ROWS, MOST_LABELLED_ROWS, MOST_GUESSED_ROWS = 2000, 2000, 1000
 _WIDEST = 1024  # features; of wider rows, fewer are kept
 _ROWS_TO_COMPARE = 2000
-_ALIKE, _UNLIKE = 0.03, 0.08  # squared gaps between two targets, over the variance within their classes
+_ALIKE, _UNLIKE = 0.2, 0.4  # squared gaps between two targets, over the variance within their classes
+_BY_CHANCE = 1.5  # times the gap that sampling gives on average
 _SAME_ITEM = 0.01  # of the mean squared distance; embedding a picture again moves it by less
 
 
@@ -130,7 +131,7 @@ def _gap(X: np.ndarray, labels: np.ndarray, other: np.ndarray, other_labels: np.
     scatter = squared_lengths(X - means[codes]).sum() + squared_lengths(other - other_means[places]).sum()
     if not (freedom := len(X) - len(classes) + len(other) - both.sum()):
         return gap, np.inf
-    return gap, float(gap @ gap / nonzero(scatter / freedom) - 1 / precisions.sum())
+    return gap, float(gap @ gap / nonzero(scatter / freedom) - _BY_CHANCE / precisions.sum())
 
 
 def _fair_sample(labels: np.ndarray, turns: np.ndarray, size: int) -> np.ndarray:

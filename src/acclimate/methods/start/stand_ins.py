@@ -8,11 +8,12 @@ import pandas as pd
 from acclimate.methods.task import Start, Task
 from acclimate.model.heads import LinearHead
 from acclimate.model.memory import Belief
-from acclimate.numerics.refining import Neighbourhood, clarity, refine
+from acclimate.numerics.refining import Neighbourhood, clarity, double_centred, refine
 from acclimate.numerics.rows import class_means, column_means, ranks_in_class, spread_sample, unit_rows
 
 _MOST_ROWS = 20_000  # of the target, that a belief is refined on
-_SUREST, _MOST_A_CLASS = 0.7, 100
+_SUREST, _MOST_A_CLASS = 0.7, 100  # the share of a class's rows that stand in for it, and their greatest number
+_STRAY_GAP = 0.6  # of a typical row's lead over its mean logit
 
 
 def with_stand_ins(task: Task) -> Task:
@@ -58,18 +59,27 @@ def _filled(task: Task, belief: Belief | None, believed: np.ndarray, wanted: np.
         logits[:, classes.searchsorted(believed)] = belief.logits(X)
         if linear := belief.linear:
             worth = float(np.clip(clarity(X, linear.weights) - 1, 0, 1))
-    refined = refine(logits, Neighbourhood.of(X), np.where(given >= 0, classes.searchsorted(given), -1), worth)
+    near = Neighbourhood.of(X)
+    refined = refine(logits, near, np.where(given >= 0, classes.searchsorted(given), -1), worth)
     labels = np.where(given >= 0, given, classes[refined.argmax(axis=1)])
 
-    sureness = np.where(given >= 0, np.inf, refined.max(axis=1) - refined.mean(axis=1))
-    quota = np.minimum(np.ceil(_SUREST * np.bincount(labels)), _MOST_A_CLASS)
-    chosen = np.isin(labels, wanted) & ((ranks_in_class(labels, sureness) < quota[labels]) | (given >= 0))
+    ranks = ranks_in_class(labels, np.where(given >= 0, np.inf, refined.max(axis=1) - refined.mean(axis=1)))
+    chosen = ranks < np.minimum(_SUREST * np.bincount(labels), _MOST_A_CLASS)[labels]
+    if belief:
+        chosen &= (ranks == 0) | _suit_some_class(logits[:, classes.searchsorted(believed)], near)
+    chosen = (chosen | (given >= 0)) & np.isin(labels, wanted)
     stand_ins = X[chosen]
     if (shared := np.isin(labels, task.ys)).any():  # They are moved back to where the other classes' rows lie.
         stand_ins = stand_ins - column_means(
             X[shared] - class_means(task.Xs, task.ys, task.n_classes)[0][labels[shared]]
         )
     return _with_source_rows(task, stand_ins, labels[chosen])
+
+
+def _suit_some_class(logits: np.ndarray, near: Neighbourhood) -> np.ndarray:
+    """A stray must not stand in for a class, or it could never be rejected. Even its best logit is low."""
+    best = near.smooth(logits.max(axis=1, keepdims=True), 10, 2.0)[:, 0]
+    return best >= np.quantile(best, 0.75) - _STRAY_GAP * double_centred(logits).max(axis=1).mean()
 
 
 def _with_placeholders(task: Task, start: Start) -> Task:
