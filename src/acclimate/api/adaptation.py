@@ -110,14 +110,17 @@ def adapt(options: Options) -> Result:
     return result
 
 
-def run_stages(options: Options, runtime: Runtime) -> Result:
-    """All but the writing. `review` repeats it with other labels, and with a runtime that keeps the slow steps."""
+def run_stages(options: Options, runtime: Runtime, *, cross_fit: bool = True) -> Result:
+    """All but the writing. `review` repeats it with other labels, and with a runtime that keeps the slow steps.
+
+    Without `cross_fit` the labels are the same and come several times sooner, but taught ones measure nothing.
+    """
     started = time.perf_counter()
     with _warnings_as_notes() as notes:
         estimator, embedded = read_and_embed(options, runtime)
         embedded_at = time.perf_counter()
         fitted = fit_model(embedded.task, estimator, embedded.backbone, embedded.provenance, runtime)
-        run, model = assess_fit(embedded, fitted, estimator, options)
+        run, model = assess_fit(embedded, fitted, estimator, options, cross_fit=cross_fit)
     notes += embedded.notes + embedded.answers.notes
     summary = summarise(run, notes) | {"findings": getattr(estimator, "findings_", [])}
     summary["start"] = embedded.opening.facts

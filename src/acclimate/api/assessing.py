@@ -48,7 +48,9 @@ def case_of(task: Task, fitted: Fitted, estimator: Method) -> Case:
     )
 
 
-def assess_fit(embedded: Embedded, fitted: Fitted, estimator: Method, options: Options) -> tuple[Run, Model]:
+def assess_fit(
+    embedded: Embedded, fitted: Fitted, estimator: Method, options: Options, *, cross_fit: bool = True
+) -> tuple[Run, Model]:
     target_accuracy = options.target_accuracy
     task, target, answers, model = embedded.task, embedded.target, embedded.answers, fitted.model
     case = case_of(task, fitted, estimator)
@@ -64,6 +66,7 @@ def assess_fit(embedded: Embedded, fitted: Fitted, estimator: Method, options: O
         audit=answers.audit.among(target.kept),
         taught=answers.teach,
         audit_taught=answers.audit_teaches,
+        refit=case.refit if cross_fit else None,
         unadapted=_unadapted(task),
         name_vectors=_name_vectors(embedded, estimator, model.stored),
         images=[image for rows in [*embedded.sources, target] for image in _images(rows)],
