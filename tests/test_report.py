@@ -57,7 +57,7 @@ def test_81_long_names_are_readable(page, tmp_path, width, scheme):
     assert clipped(page) == []
     mistake = page.locator(".mistaken").first
     column = page.locator(".matrix [scope=col]", has_text=mistake.get_attribute("title").partition(" taken for ")[2])
-    assert mistake.bounding_box()["x"] == column.bounding_box()["x"]
+    assert mistake.bounding_box()["x"] == column.bounding_box()["x"] and column.bounding_box()["width"] < 50
 
 
 @pytest.mark.parametrize("width", [360, 1280])

@@ -15,8 +15,9 @@ import pytest
 from browsing import saved
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import few_labels, shifted_blobs
+from samples import COLOURS, few_labels, shifted_blobs
 from scipy.spatial.distance import cdist
+from sklearn.linear_model import LogisticRegression
 
 import acclimate
 from acclimate import review
@@ -101,6 +102,45 @@ def test_writing_gives_what_adapt_gives_with_the_table(folders, options, cli):
     assert_same_results("run", "again")
 
 
+@pytest.mark.parametrize("start", ["names", "model", "classifier"])
+def test_a_run_with_no_source_pictures_is_shown_and_written(folders, cli, start):
+    taught = {f"{name}/{name}0.png": name for name in COLOURS}
+    pd.Series(taught, name="label").rename_axis("id").to_csv("first.csv")
+    options, given_again = {"classes": [*COLOURS], "labels": "first.csv"}, {}
+    if start == "names":
+        words = "target", "--classes", ",".join(COLOURS), "--backbone", "pixels", "--labels", "first.csv"
+        assert cli("adapt", *words, "--out", "run", "--no-report").code == 0
+        source = None
+    else:
+        adapt(out="old")
+        source, options = "old/model.acclimate", {"backbone": None}
+        if start == "classifier":
+            rows = acclimate.embed("source", backbone="pixels")
+            source, options = LogisticRegression().fit(rows.X, rows.y), {}
+            given_again = {"source": source}
+        adapt(source, **options)
+    with opened(**given_again) as session:
+        first, *_ = session.next_card("label", -1)["choices"]
+        assert first["origin"] == ("answers" if start == "names" else "guesses")
+        assert {session.items.ids[row].split("/")[0] for row in first["examples"]} == {first["name"]}
+        assert session.neighbours(0)["target"][0]["guess"] == "blue" and session.view("class:red")
+        answer(session, {"red/red3.png": "violet"})
+        write(session)
+    adapt(source, **options | {"labels": TABLE, "out": "again"})
+    assert_same_results("run", "again")
+    if start != "classifier":
+        assert cli(*session.command().split()[1:]).code == 0
+        assert_same_results("run", "again")
+
+
+def test_a_quick_refit_has_the_labels_of_a_measured_one():
+    acclimate.adapt((Xs, ys), Xt, out="run", report=False)
+    reopened, table = Reopened(Path("run"), source=(Xs, ys), target=Xt), pd.DataFrame({"id": range(9), "label": 1})
+    quick, measured = (reopened.refit(table, measure=measure) for measure in (False, True))
+    assert quick.predictions["label"].equals(measured.predictions["label"])
+    assert quick.summary["held_out"] is None and measured.summary["held_out"]["n"] == 9
+
+
 def test_a_refit_reads_and_embeds_nothing_again(run, monkeypatch):
     with opened() as session:
         monkeypatch.setattr("acclimate.features.extraction.embed_images", None)
@@ -178,7 +218,7 @@ def test_two_servers_and_a_spreadsheet_share_the_table(run):
         answer(second, {"red/red1.png": "red"})
         table = pd.read_csv(TABLE).assign(remark=["blurred", ""])
         table.loc[2, ["id", "label"]] = "GREEN2.png", "Green"
-        table.to_csv(TABLE, sep=";", index=False, encoding="utf-8-sig", lineterminator="\r\n")
+        table.rename(columns=str.title).to_csv(TABLE, sep=";", index=False, encoding="utf-8-sig", lineterminator="\r\n")
         answer(first, {"red/red2.png": "blue"})
         assert [*saved("run").values()] == ["red", "red", "green", "blue"] and "blurred" in TABLE.read_text()
         TABLE.unlink()

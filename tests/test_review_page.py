@@ -66,9 +66,7 @@ def choices(page):
 
 
 def show_view(page, title):
-    press(page, "b")
-    expect(page.locator("#views option", has_text=title).first).to_be_attached()
-    press(page, "/", title.lower(), "Enter")
+    press(page, "b", "/", title.lower(), "Enter")
     expect(page.locator("#view-title")).to_have_text(title)
 
 
@@ -109,6 +107,7 @@ def test_a_refit_says_what_changed_and_moves_nothing(visit):
     page = visit()
     item, listed, other = shown(page), choices(page), page.context.new_page()
     other.goto(page.url + "#browse")
+    expect(other.locator("#grid .tile").first).to_be_visible()
     show_view(other, "All items")
     order = tiles(other)
     for row in range(30, 60, 4):
@@ -297,19 +296,21 @@ def test_names_are_only_ever_text(visit, tmp_path):
 @pytest.mark.parametrize("width, scheme", [(360, "dark"), (1280, "light")])
 def test_every_screen_is_readable_and_accessible_with_81_long_names(page, visit, tmp_path, width, scheme):
     colours = dict(zip(LONG_NAMES, np.random.default_rng(0).integers(0, 255, (81, 3)), strict=True))
-    write_images(tmp_path / "source", 0, colours, count=1)
-    write_images(tmp_path / "target", 1, dict([*colours.items()][:12]), count=1)
-    acclimate.adapt("source", "target", backbone="pixels", method="source-only", out="run", report=False)
+    write_images(tmp_path / "pictures", 0, colours, count=1)
+    X, ids = np.array([*colours.values()]) / 255, [f"{name}/{name}0.png" for name in LONG_NAMES]
+    np.savez("source.npz", X=X, y=LONG_NAMES, ids=ids)
+    np.savez("target.npz", X=X[:4] + 0.02, ids=ids[:4])
+    acclimate.adapt("source.npz", "target.npz", method="1nn", labels={ids[0]: LONG_NAMES[0]}, out="run", report=False)
     page.set_viewport_size({"width": width, "height": 740})
     page.emulate_media(color_scheme=scheme)
-    assert set(choices(visit())) < set(LONG_NAMES)
+    assert set(choices(visit(images="pictures", source_images="pictures"))) < set(LONG_NAMES)
     is_dark = page.evaluate("getComputedStyle(document.body).backgroundColor") != "rgb(255, 255, 255)"
     assert is_dark == (scheme == "dark")
     for keys, sign in [
-        (["1"], "#label .choice"),
+        ([], "#label .choice img"),
         (["/", "pulp 1"], "#matches li"),
-        (["Escape", "b"], "#grid .tile"),
-        ([" ", "n"], "#near-target .tile"),
+        (["Escape", "b", "/", "all items", "Enter", "Home", " "], "#grid .answered"),
+        (["n"], "#near-target .tile"),
         (["Escape", "a"], "#audit .choice"),
         (["r"], "#result h1"),
         (["?"], "#help dd"),

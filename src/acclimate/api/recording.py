@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Set
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -13,6 +14,7 @@ from acclimate.data.columns import HASH_COLUMN
 from acclimate.data.given import AUDIT_COLUMN, AUDIT_MARK
 from acclimate.data.tables import without_pick
 from acclimate.errors import InputError
+from acclimate.features.table import BACKBONES
 from acclimate.methods.base import Method
 from acclimate.methods.making import make_method
 from acclimate.methods.table import METHODS
@@ -62,9 +64,12 @@ def recorded_options(record: dict[str, Any], folder: Path, **replaced: Any) -> O
 
 def _recorded(name: str, value: Any, folder: Path) -> Any:
     if name == "source" and isinstance(value, list | tuple):
-        sources = [_recorded(name, one, folder) if isinstance(one, str | os.PathLike) else IN_MEMORY for one in value]
+        sources = [
+            _recorded(name, one, folder) if isinstance(one, str | os.PathLike | None) else IN_MEMORY for one in value
+        ]
         return IN_MEMORY if IN_MEMORY in sources else sources
-    if name in _MAY_BE_PATHS and isinstance(value, str | os.PathLike) and _exists(Path(value)):
+    is_name = name == "backbone" and isinstance(value, str) and value.lower() in BACKBONES
+    if name in _MAY_BE_PATHS and isinstance(value, str | os.PathLike) and not is_name and _exists(Path(value)):
         place = os.path.abspath(value)  # noqa: PTH100  (Path keeps "..")
         with suppress(ValueError):  # Windows has no path from one drive to another.
             place = os.path.relpath(Path(place).parent.resolve() / Path(place).name, folder.resolve())
@@ -103,6 +108,9 @@ def _exists(path: Path) -> bool:
 
 
 def _plain(value: Any) -> Any:
+    """Arrays, sets and the like; a TypeError for anything else."""
+    if isinstance(value, Set):
+        return list(value)
     if not hasattr(value, "tolist"):
         raise TypeError
     return value.tolist()

@@ -1,6 +1,7 @@
 """A run's folder, opened again so that it can be shown, refitted with other labels and written anew."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ class Outcome:
     model: StoredModel
     Xt: np.ndarray  # as the model takes them
     result: Result | None = None  # None for the fit that the folder held
+    measured: bool = True  # whether its estimate and confidences are those that `adapt` would give
 
 
 class Reopened:
@@ -52,7 +54,11 @@ class Reopened:
         self._predictions = self._saved_predictions()
 
     def embed(self, labels: pd.DataFrame | None) -> Embedded:
-        return read_and_embed(replace(self.options, labels=labels), replace(self._runtime, progress=True))[1]
+        """Some runs cannot do without their labels. Labels that a run refuses are left for the refit to report."""
+        runtime = replace(self._runtime, progress=True)
+        with suppress(InputError):
+            return read_and_embed(self.options, runtime)[1]
+        return read_and_embed(replace(self.options, labels=labels), runtime)[1]
 
     def saved_outcome(self, embedded: Embedded) -> Outcome | None:
         """None if the folder's files are missing, edited, or about other items than the target now has."""
@@ -67,11 +73,14 @@ class Reopened:
             return None
         return Outcome(self.summary, table, self._saved_order(table), stored, Xt)
 
-    def refit(self, labels: pd.DataFrame | None) -> Outcome:
-        result = run_stages(replace(self.options, labels=labels), self._runtime)
+    def refit(self, labels: pd.DataFrame | None, *, measure: bool) -> Outcome:
+        """To `measure` by labels that it learns from takes several more fits, which change no label."""
+        result = run_stages(replace(self.options, labels=labels), self._runtime, cross_fit=measure)
         run = result._run
         table = run.predictions.iloc[run.target.kept]
-        return Outcome(result.summary, table, run.assessment.to_label, run.model, run.Xt, result)
+        return Outcome(
+            result.summary, table, run.assessment.to_label, run.model, run.Xt, result, measure or labels is None
+        )
 
     def check_not_rerun(self) -> None:
         if _summary_bytes(self.folder) != self._written:

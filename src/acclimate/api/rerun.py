@@ -18,7 +18,7 @@ def rerun_command(options: Options, folder: Path, labels: Path) -> str | None:
     record, words = record_options(options, folder), ["acclimate", "adapt"]
     if IN_MEMORY in record.values():
         return None
-    sources = [] if options.source is None else options.sources
+    sources = [source for source in options.sources if source is not None]
     words += map(path_argument, [*sources[:1], options.target])
     words += [word for other in sources[1:] for word in ("--source", path_argument(other))]
     words += [word for key, text in record.get("params", {}).items() for word in ("--param", f"{key}={text}")]

@@ -18,7 +18,7 @@ from acclimate.api.rerun import review_command
 from acclimate.data.columns import HASH_COLUMN
 from acclimate.data.domain import UNKNOWN
 from acclimate.data.given import ANSWERS, label_files
-from acclimate.data.tables import as_csv, read_label_table
+from acclimate.data.tables import as_csv, read_ids, read_label_table
 from acclimate.errors import InputError
 from acclimate.methods.base import Method
 from acclimate.model.file import model_bytes
@@ -145,7 +145,7 @@ def check_output_folder(folder: Path, options: Options) -> None:
 def _unused_answers(table: Path, given: list[dict[str, str]]) -> dict[str, Any] | None:
     """Those that `review` saved in the folder, for items to which this run gave no label of the user's."""
     with suppress(InputError):  # Most runs have no such table.
-        used = {row["id"] for row in given if row["label"]}
+        used = set(read_ids([row["id"] for row in given if row["label"]]))
         if n_unused := sum(bool(label) and item not in used for item, label in read_label_table(table)):
             return {"file": table.name, "n": n_unused}
     return None

@@ -57,9 +57,9 @@ def audit_rows(given: Any, target: Domain, encoding: str | None = None) -> np.nd
     marked = [
         (item, mark)
         for table in frames or [tables.read_table(path, encoding) for path in label_files(given)]
-        if AUDIT_COLUMN in table
-        for (item, _), mark in zip(tables.label_pairs(table, "labels"), as_text(table[AUDIT_COLUMN]), strict=True)
-        if mark == AUDIT_MARK
+        if (column := find_column(table, (AUDIT_COLUMN,)))
+        for (item, _), mark in zip(tables.label_pairs(table, "labels"), as_text(table[column]), strict=True)
+        if mark.casefold() == AUDIT_MARK
     ]
     if not marked:
         return np.zeros(len(target.ids), dtype=bool)

@@ -1,7 +1,6 @@
 """One fit, as the page shows it."""
 
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import pandas as pd
 from acclimate.api.reopening import Outcome
 from acclimate.data.domain import UNKNOWN, as_labels
 from acclimate.reviewing.items import Items
-from acclimate.reviewing.sheet import Answer
+from acclimate.reviewing.sheet import Answer, n_differences
 from acclimate.trust.suggest import unknown_groups
 from acclimate.trust.survey import survey
 
@@ -20,8 +19,7 @@ class Fit:
     """`answers` are those that it was fitted with. Arrays have an entry for each row of the target."""
 
     def __init__(self, outcome: Outcome, answers: Mapping[str, Answer], items: Items, before: "Fit | None") -> None:
-        self.outcome, self.summary, self.answers, self._items = outcome, outcome.summary, answers, items
-        self.number: int = before.number + 1 if before else 0
+        self.outcome, self.summary, self.answers = outcome, outcome.summary, answers
         table = outcome.predictions
         self.labels = np.array(as_labels(table["label"]), dtype=object)
         self.confidence, self.review, self.novel = (
@@ -30,7 +28,15 @@ class Fit:
         self.least_sure = np.argsort(self.confidence, kind="stable")
         self.to_label: list[int] = outcome.to_label.tolist()
         self.given = table["given"].to_numpy()
-        self.changed = (self.labels != before.labels) & ~self.given if before else np.zeros(len(table), dtype=bool)
+        self.unknown_groups = _groups(items.X, (self.labels == UNKNOWN) & ~self.given)
+        self._places = pd.Series(self.least_sure).groupby(self.labels[self.least_sure]).indices
+        self.likely_classes(0)  # A large model's first call builds its index, which no screen should wait for.
+        self.number: int = 0
+        self.changed: np.ndarray = np.zeros(len(table), dtype=bool)  # by the last answers
+        if before and not n_differences(answers, before.answers):  # It has only been measured.
+            self.number, self.changed = before.number, before.changed
+        elif before:
+            self.number, self.changed = before.number + 1, (self.labels != before.labels) & ~self.given
 
     def likely_classes(self, row: int) -> list[tuple[str, float]]:
         """With their chances, the likeliest first."""
@@ -45,15 +51,9 @@ class Fit:
         """The rows of a class, the surest first."""
         return self.least_sure[self._places.get(name, np.arange(0))][::-1]
 
-    @cached_property
-    def _places(self) -> dict[str, np.ndarray]:
-        return pd.Series(self.least_sure).groupby(self.labels[self.least_sure]).indices
 
-    @cached_property
-    def unknown_groups(self) -> list[np.ndarray]:
-        """Rejected rows that are alike, each group's most typical first."""
-        rejected = (self.labels == UNKNOWN) & ~self.given
-        if not rejected.any():
-            return []
-        X = self._items.X
-        return unknown_groups(survey(X[:0], np.array([], dtype=str), X, np.flatnonzero(rejected)), rejected)
+def _groups(X: np.ndarray, rejected: np.ndarray) -> list[np.ndarray]:
+    """Rejected rows that are alike, each group's most typical first."""
+    if not rejected.any():
+        return []
+    return unknown_groups(survey(X[:0], np.array([], dtype=str), X, np.flatnonzero(rejected)), rejected)

@@ -26,7 +26,7 @@ def application(session: Session, token: str) -> Starlette:
     static["base.css"] = files("acclimate.report").joinpath("templates", "base.css")
 
     def page(template: str, **values: Any) -> Response:
-        return HTMLResponse(render(template, session.learner.fit.summary, __package__, session=session, **values))
+        return HTMLResponse(render(template, session.learner.measured.summary, __package__, session=session, **values))
 
     def file(name: str) -> Response:
         if name not in static:
@@ -64,6 +64,10 @@ def application(session: Session, token: str) -> Starlette:
         session.learner.write()
         return session.state()
 
+    def measure(body: Any) -> Any:
+        session.learner.measure()
+        return {}
+
     reads: dict[str, Callable[..., Any]] = {
         "/": lambda: page("review.html"),
         "/result": lambda: page("result.html", review_command=None),
@@ -76,7 +80,7 @@ def application(session: Session, token: str) -> Starlette:
         "/views": session.views,
         "/neighbours/{row:int}": session.neighbours,
     }
-    posts = {"/tiles": tiles, "/view": view, "/answers": answer, "/write": write}
+    posts = {"/tiles": tiles, "/view": view, "/answers": answer, "/measure": measure, "/write": write}
     routes = [_route(path, work, "GET") for path, work in reads.items()]
     routes += [_route(path, work, "POST") for path, work in posts.items()]
     return Starlette(routes=[Mount(f"/{token}", routes=routes)])

@@ -21,7 +21,7 @@ from acclimate.reviewing import learner
 from acclimate.reviewing.audit import running_audit
 from acclimate.reviewing.fit import Fit
 from acclimate.reviewing.items import Folder, Items
-from acclimate.reviewing.sheet import SET_ASIDE, Answer, Sheet, as_table
+from acclimate.reviewing.sheet import SET_ASIDE, Answer, Sheet, as_table, n_differences
 from acclimate.reviewing.views import Views
 from acclimate.trust.audit import audit_order
 
@@ -164,19 +164,25 @@ class Session:
 
     def _counts(self) -> Json:
         """What takes a pass over the answers, and so is kept until they or the fit change."""
-        key = self.sheet.version, (fit := self.learner.fit).number, self.learner.n_writes
+        fit, measured = self.learner.fit, self.learner.measured
+        key = self.sheet.version, fit.number, measured.number, self.learner.n_writes
         if (counted := self._counted)[0] != key:
             answers = self.sheet.answers
             labels = [answer.label for answer in answers.values() if answer.label]
-            classes = {*map(str, fit.summary["classes"]), *labels} - {UNKNOWN}
-            counts = {"version": key[0], "fit": fit.number, "changed": int(fit.changed.sum())}
-            counts |= {"answered": len(labels), "unwritten": learner.n_differences(answers, self.learner.written)}
-            others: Json = {
-                "classes": sorted(classes, key=natural_order),
-                "audit": running_audit(fit, answers, self._rows),
+            classes = sorted({*map(str, fit.summary["classes"]), *labels} - {UNKNOWN}, key=natural_order)
+            counts = {
+                "version": key[0],
+                "fit": fit.number,
+                "measured": measured.number,
+                "changed": int(fit.changed.sum()),
+                "answered": len(labels),
+                "unwritten": n_differences(answers, self.learner.written),
+                "unmeasured": n_differences(answers, measured.answers),
+                "classes": classes,
+                "examples": [self.items.source_examples(name)[:1].tolist() for name in classes],
+                "audit": running_audit(self.learner.audited, answers, self._rows),
             }
-            others["examples"] = [self.items.source_examples(name)[:1].tolist() for name in others["classes"]]
-            self._counted = counted = key, counts | others
+            self._counted = counted = key, counts
         return counted[1]
 
     def _examples(self, fit: Fit | None, name: str, row: int) -> Json:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
-from acclimate.data.columns import HASH_COLUMN
+from acclimate.data.columns import HASH_COLUMN, column_key
 from acclimate.data.domain import Domain, as_labels, as_text, spelled_as
 from acclimate.data.given import AUDIT_COLUMN, AUDIT_MARK, picture_hash
 from acclimate.data.ids import by_id
@@ -36,7 +36,7 @@ class Conflict(InputError):
 
 
 def answer_of(row: Row) -> Answer:
-    return Answer(row["label"], row.get(AUDIT_COLUMN) == AUDIT_MARK)
+    return Answer(row["label"], row.get(AUDIT_COLUMN, "").casefold() == AUDIT_MARK)
 
 
 class Sheet:
@@ -109,7 +109,8 @@ class Sheet:
             self._load([])
 
     def _load(self, earlier: list[Row]) -> None:
-        stamp, found = self._stamp_on_disk(), _read_rows(self.path) if self._stamp_on_disk() else []
+        stamp = self._stamp_on_disk()
+        found = _read_rows(self.path) if stamp else []
         rows, aside = self._placed(found)
         others, lost = self._placed(earlier)
         rows |= {name: row for name, row in others.items() if name not in rows}
@@ -169,8 +170,14 @@ def as_table(answers: Mapping[str, Answer]) -> pd.DataFrame | None:
     return pd.DataFrame(rows, columns=["id", "label", AUDIT_COLUMN])
 
 
+def n_differences(new: Mapping[str, Answer], old: Mapping[str, Answer]) -> int:
+    """The items that a fit would treat differently. Only an audit minds a skip."""
+    return len({name for name, answer in new.items() ^ old.items() if any(answer)})
+
+
 def _read_rows(path: Path) -> list[Row]:
-    table = read_table(path)
+    ours = {column_key(name): name for name in (*_COLUMNS, SET_ASIDE)}
+    table = read_table(path).rename(columns=lambda name: ours.get(column_key(name), name))
     if not {"id", "label"} <= set(table):
         raise InputError(f"{path} lacks the header id,label. Mend it, or move the file away.")
     columns = {name: (as_labels if name == "label" else as_text)(table[name]) for name in table}
@@ -178,7 +185,8 @@ def _read_rows(path: Path) -> list[Row]:
 
 
 def _put_aside(row: Row) -> Row:
-    return row | {"label": "", AUDIT_COLUMN: "", SET_ASIDE: f"{row.get(AUDIT_COLUMN) or 'label'}: {row['label']}"}
+    kind = AUDIT_MARK if answer_of(row).audited else "label"
+    return row | {"label": "", AUDIT_COLUMN: "", SET_ASIDE: f"{kind}: {row['label']}"}
 
 
 def _taken_back(row: Row) -> Row:

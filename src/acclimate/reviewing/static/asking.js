@@ -4,7 +4,8 @@ import { UNKNOWN, className, count, element, part, percent, picture, setText, sh
 import { pickClass } from "./picker.js";
 import { call, save, say, state, watch } from "./server.js";
 
-const DOUBLE_TAP_MS = 300, MOST_CHIPS = 400;
+const DOUBLE_TAP_MS = 300,
+  MOST_CHIPS = 400;
 const ORIGINS = { source: "", answers: "your answers", guesses: "our surest guesses" };
 const DONE = {
   label: "Nothing else is left to label. Write the results, or look through them under Browse.",
@@ -35,7 +36,9 @@ export class Asking {
   key(key) {
     if (key === "enter") return this.name === "label" ? () => this.answer(this.card?.guess) : this.actions.search;
     if (!/^\d$/.test(key)) return this.actions[{ "/": "search", u: "unknown", s: "skip", z: "undo" }[key]];
-    const name = this.namesAreDigits ? state.classes.find((name) => name === key) : this.choices[(Number(key) + 9) % 10]?.name;
+    const name = this.namesAreDigits
+      ? state.classes.find((name) => name === key)
+      : this.choices[(Number(key) + 9) % 10]?.name;
     return name && (() => this.answer(name));
   }
 
@@ -103,24 +106,30 @@ export class Asking {
   prepareNext() {
     const earlier = this.next?.after === this.card && this.next.version === state.version ? this.next.ready : null;
     const next = (this.next = { after: this.card, version: state.version, ready: earlier });
-    next.card = call(`next/${this.queue}/${this.card.row}`).then((card) => {
-      const small = card?.choices.flatMap((choice) => choice.examples).map((number) => `small/${number}`) ?? [];
-      const wanted = card?.pictured ? [`large/${card.row}`, ...small] : small;
-      next.pictures = wanted.map((path) => Object.assign(new Image(), { src: `picture/${path}` }));
-      return (next.ready = card);
-    }, () => null);
+    next.card = call(`next/${this.queue}/${this.card.row}`).then(
+      (card) => {
+        const small = card?.choices.flatMap((choice) => choice.examples).map((number) => `small/${number}`) ?? [];
+        const wanted = card?.pictured ? [`large/${card.row}`, ...small] : small;
+        next.pictures = wanted.map((path) => Object.assign(new Image(), { src: `picture/${path}` }));
+        return (next.ready = card);
+      },
+      () => null,
+    );
   }
 
   show(card) {
     [this.card, this.shownAt] = [card, performance.now()];
     this.root.classList.toggle("finished", !card);
     Object.assign(part(".done", this.root), { hidden: Boolean(card), textContent: DONE[this.queue] });
-    const keyed = this.choices.map((choice, place) => this.button(choice, this.namesAreDigits ? choice.name : `${(place + 1) % 10}`));
-    const chips = card && !card.choices.length ? state.classes.slice(0, MOST_CHIPS).map((name) => this.button({ name })) : [];
+    const keyed = this.choices.map((choice, place) =>
+      this.button(choice, this.namesAreDigits ? choice.name : `${(place + 1) % 10}`),
+    );
+    const chips =
+      card && !card.choices.length ? state.classes.slice(0, MOST_CHIPS).map((name) => this.button({ name })) : [];
     part(".choices", this.root).replaceChildren(...keyed, ...chips);
     part(".choices", this.root).classList.toggle("chips", chips.length > 0);
     if (this.name === "label") this.showHint(card);
-    if (card) showLarge(this.root, card), this.prepareNext();
+    if (card) (showLarge(this.root, card), this.prepareNext());
     if (!this.root.hidden && !this.root.contains(document.activeElement)) this.root.focus({ preventScroll: true });
     if (!this.root.hidden && part(".asked", this.root).getBoundingClientRect().top < 0) scrollTo(0, 0);
   }
@@ -133,7 +142,10 @@ export class Asking {
   }
 
   button({ name, chance, origin, examples = [] }, key) {
-    const note = [chance === undefined ? "" : percent(chance), examples.length ? ORIGINS[origin] && `pictures: ${ORIGINS[origin]}` : ""];
+    const note = [
+      chance === undefined ? "" : percent(chance),
+      examples.length ? ORIGINS[origin] && `pictures: ${ORIGINS[origin]}` : "",
+    ];
     const button = element(
       "button",
       { type: "button", class: name === this.card.guess ? "choice guess" : "choice" },
@@ -154,13 +166,23 @@ export class Asking {
   showRange() {
     const { answered, skipped, scored, right, rest, low, high } = state.audit;
     const span = `${Math.floor(100 * low + 1e-9)}% to ${Math.ceil(100 * high - 1e-9)}%`;
-    setText(part("#range"), !rest ? "No item is left to measure." : scored ? `${span} of the other items are right.` : "The accuracy is not measured yet.");
+    setText(
+      part("#range"),
+      !rest
+        ? "No item is left to measure."
+        : scored
+          ? `${span} of the other items are right.`
+          : "The accuracy is not measured yet.",
+    );
     const tally = `90% interval, from ${count(answered, "answer")}: the model had ${right} of ${scored} right.`;
     setText(part("#tally"), scored ? tally : "Fifty answers give it to within about 10 points.");
     Object.assign(part(".interval", this.root).style, { left: `${100 * low}%`, width: `${100 * (high - low)}%` });
     part(".range").classList.toggle("unmeasured", !scored);
     const revisit = part("[data-action=revisit]");
     revisit.hidden = !skipped && this.queue === "audit";
-    setText(revisit, this.queue === "audit" ? `Answer ${count(skipped, "skipped item")}, to narrow it` : "Go on with new items");
+    setText(
+      revisit,
+      this.queue === "audit" ? `Answer ${count(skipped, "skipped item")}, to narrow it` : "Go on with new items",
+    );
   }
 }

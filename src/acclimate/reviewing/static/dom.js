@@ -1,5 +1,6 @@
 // Building blocks of the screens. Names only ever become text nodes and attribute values.
 
+const MOST_ENLARGED = 24; // Beyond this, a tiny picture is only a blur.
 export const UNKNOWN = "unknown";
 export const part = (selector, within = document) => within.querySelector(selector);
 export const percent = (share) => `${Math.round(100 * share)}%`;
@@ -31,7 +32,10 @@ export function picture(number, size = "small", alt = "") {
 }
 
 export function showLarge(figure, item) {
-  const shown = item.pictured ? picture(item.row, "large", "The item in question") : element("span", { class: "blank" }, "No picture");
+  const shown = item.pictured
+    ? picture(item.row, "large", "The item in question")
+    : element("span", { class: "blank" }, "No picture");
+  shown.onload = () => (shown.style.maxWidth = `${MOST_ENLARGED * shown.naturalWidth}px`);
   part(".picture", figure).replaceChildren(shown);
   part(".id", figure).textContent = item.id;
 }

@@ -10,7 +10,9 @@ const result = {
   actions: {},
   key: () => null,
   async enter() {
-    const html = await call("result"), hadFocus = this.root.contains(document.activeElement);
+    await call("measure", {});
+    const html = await call("result"),
+      hadFocus = this.root.contains(document.activeElement);
     this.root.innerHTML = html; // The server's templates escape every name.
     if (hadFocus) this.root.focus({ preventScroll: true });
   },
@@ -48,15 +50,20 @@ function showWork(before) {
   }
   if (!before) return;
   if (state.n_writes > before.n_writes) say("The results are written.");
-  if (screen === result && ["fit", "version", "n_writes"].some((name) => state[name] !== before[name])) result.enter();
+  if (screen === result && ["measured", "version", "n_writes"].some((name) => state[name] !== before[name]))
+    result.enter();
 }
 
 function actionFor(event) {
   const key = /^Digit\d$/.test(event.code) ? event.code.at(-1) : event.key.toLowerCase(); // French keyboards shift digits.
-  if (event.ctrlKey || event.metaKey || event.altKey) return (event.ctrlKey || event.metaKey) && !event.shiftKey && key === "z" && screen.actions.undo;
+  if (event.ctrlKey || event.metaKey || event.altKey)
+    return (event.ctrlKey || event.metaKey) && !event.shiftKey && key === "z" && screen.actions.undo;
   if (key === "enter" && event.target.closest("a, button")) return null;
   const named = Object.keys(screens).find((name) => name[0] === key);
-  return { w: shared.write, "?": shared.help }[event.key.toLowerCase()] ?? (named ? () => go(named) : screen.key(event.key === "/" ? "/" : key, event));
+  return (
+    { w: shared.write, "?": shared.help }[event.key.toLowerCase()] ??
+    (named ? () => go(named) : screen.key(event.key === "/" ? "/" : key, event))
+  );
 }
 
 document.addEventListener("keydown", (event) => {
@@ -70,11 +77,16 @@ document.addEventListener("keydown", (event) => {
 });
 
 // The second half of a double click would land on the next item. Only in the grid does it mean something.
-document.addEventListener("click", (event) => event.detail > 1 && !event.target.closest("#grid") && event.stopPropagation(), true);
+document.addEventListener(
+  "click",
+  (event) => event.detail > 1 && !event.target.closest("#grid") && event.stopPropagation(),
+  true,
+);
 document.addEventListener("click", (event) => {
   const name = event.target.closest("[data-action]")?.dataset.action;
   if (name && !screen.isSecondTap?.(event)) (screen.actions[name] ?? shared[name])();
-  if (name && event.detail && screen.card !== undefined && !part("dialog[open]")) screen.root.focus({ preventScroll: true });
+  if (name && event.detail && screen.card !== undefined && !part("dialog[open]"))
+    screen.root.focus({ preventScroll: true });
   event.target.closest("[data-close]")?.closest("dialog").close();
 });
 addEventListener("unhandledrejection", (event) => (event.preventDefault(), fail(event.reason.message)));

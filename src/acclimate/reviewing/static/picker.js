@@ -4,10 +4,30 @@ import { UNKNOWN, className, element, part, picture } from "./dom.js";
 import { state } from "./server.js";
 
 const MOST_LISTED = 60;
-const dialog = part("#picker"), typed = part("#typed"), list = part("#matches"), add = part("#add");
-const words = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().split(/[\s_/-]+/).filter(Boolean).join(" ");
-const spelling = (text) => text.normalize("NFKC").toLowerCase().split(/[\s_]+/).filter(Boolean).join(" ");
-let options = [], matches = [], active = 0, mayAdd = false, resolve = () => {};
+const dialog = part("#picker"),
+  typed = part("#typed"),
+  list = part("#matches"),
+  add = part("#add");
+const words = (text) =>
+  text
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .toLowerCase()
+    .split(/[\s_/-]+/)
+    .filter(Boolean)
+    .join(" ");
+const spelling = (text) =>
+  text
+    .normalize("NFKC")
+    .toLowerCase()
+    .split(/[\s_]+/)
+    .filter(Boolean)
+    .join(" ");
+let options = [],
+  matches = [],
+  active = 0,
+  mayAdd = false,
+  resolve = () => {};
 
 // Each option has a `title`, and perhaps an `example`. Resolves to one of them, to a new one, or to null.
 export function pick(title, among, { adding = false } = {}) {
@@ -36,14 +56,22 @@ function rank(option, query) {
 }
 
 function search() {
-  const query = words(typed.value), name = typed.value.trim();
+  const query = words(typed.value),
+    name = typed.value.trim();
   const ranked = options.map((option) => [rank(option, query), option]).filter(([place]) => place >= 0);
-  matches = ranked.sort(([first], [second]) => first - second).slice(0, MOST_LISTED).map(([, option]) => option);
+  matches = ranked
+    .sort(([first], [second]) => first - second)
+    .slice(0, MOST_LISTED)
+    .map(([, option]) => option);
   list.replaceChildren(...matches.map(listed));
   list.hidden = !matches.length;
   typed.setAttribute("aria-expanded", matches.length > 0);
   const unlisted = ranked.length - matches.length;
-  part("#no-match").textContent = matches.length ? (unlisted ? `Type more to see the other ${unlisted}.` : "") : "Nothing matches.";
+  part("#no-match").textContent = matches.length
+    ? unlisted
+      ? `Type more to see the other ${unlisted}.`
+      : ""
+    : "Nothing matches.";
   add.hidden = !mayAdd || !name || options.some((option) => spelling(option.title) === spelling(name));
   part("span", add).textContent = `Add the new class “${name}”`;
   activate(name ? 0 : -1); // With nothing typed, a second Enter must not take the first class.

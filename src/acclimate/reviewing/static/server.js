@@ -2,9 +2,14 @@
 
 import { part, setText } from "./dom.js";
 
-const POLL_MS = 1000, BUSY_POLL_MS = 300;
+const POLL_MS = 1000,
+  BUSY_POLL_MS = 300,
+  NOT_SAVED = "Not saved.";
 const watchers = [];
-let asked = 0, heard = 0, timer, lastError = "";
+let asked = 0,
+  heard = 0,
+  timer,
+  lastError = "";
 export let state = null;
 
 export async function call(path, body) {
@@ -25,7 +30,8 @@ export const watch = (watcher) => watchers.push(watcher);
 
 // Replies may overtake each other, and only a later request's may replace the state.
 async function withState(request, pick = (reply) => reply) {
-  const turn = ++asked, reply = await request();
+  const turn = ++asked,
+    reply = await request();
   if (turn > heard && !(pick(reply).version < state?.version)) {
     const before = state;
     [state, heard] = [pick(reply), turn];
@@ -35,9 +41,18 @@ async function withState(request, pick = (reply) => reply) {
 }
 
 export async function poll() {
-  const error = await withState(() => call("state")).then(() => state.error, (failure) => failure.message);
-  if (error !== lastError && (error ? !part("#failure").textContent.includes(error) : part("#failure").textContent === lastError)) fail(error);
+  const error = await withState(() => call("state")).then(
+    () => state.error,
+    (failure) => failure.message,
+  );
+  // A failed save's message stays until the next save, whatever else comes and goes.
+  const shown = part("#failure").textContent;
+  if (error !== lastError && !shown.startsWith(NOT_SAVED)) fail(error);
   lastError = error;
+  pollSoon();
+}
+
+function pollSoon() {
   clearTimeout(timer);
   timer = setTimeout(poll, state?.learning || state?.writing ? BUSY_POLL_MS : POLL_MS);
 }
@@ -45,12 +60,16 @@ export async function poll() {
 // Resolves to the changes that undo these once they are on disk, and shows why if they are not.
 export async function save(changes, options = {}) {
   try {
-    const reply = await withState(() => call("answers", { changes, ...options }), (reply) => reply.state);
+    const reply = await withState(
+      () => call("answers", { changes, ...options }),
+      (reply) => reply.state,
+    );
     fail((lastError = state.error));
+    pollSoon();
     return { undo: reply.undo, version: reply.state.version };
   } catch (error) {
     say("");
-    fail(`Not saved. ${error.message}`);
+    fail(`${NOT_SAVED} ${error.message}`);
     return { conflict: error.conflict };
   }
 }
