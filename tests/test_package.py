@@ -122,4 +122,5 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch, cli):
             if not only_parsed(words := shlex.split(line)[1:]):
                 run = cli(*words)
                 assert run.code == 0, run.err
+                assert words[0] != "demo" or run.out.endswith(" acclimate review digits\n")
     assert names["accuracy"]["auto"] > names["accuracy"]["source-only"]
