@@ -13,6 +13,7 @@ from acclimate.data.exposure import apply_pixel_rule
 from acclimate.data.pixels import PixelRule
 from acclimate.errors import InputError, cause
 from acclimate.features.engine.session import open_model
+from acclimate.features.exporting import runs_in_int8
 from acclimate.model.file import StoredModel
 
 FEATURES = "features"  # the name, inside the graph, of the backbone's row
@@ -20,7 +21,8 @@ _SIZES = (301, 187), (40, 61)  # One shrinks and one grows, and neither is squar
 _N_ROWS = 200
 _MOST_GAP = 0.01  # between two probabilities
 _LEAST_AGREEING = 0.98  # Rounding may break a tie between neighbours, or put a row on the other side of a limit.
-_MOST_ERROR = 0.25  # of the features, over their length; int8 and float32 networks differ by up to half of this
+# Of the features, over their length. In int8, a runtime that adds in another order changes the rounding throughout.
+_MOST_ERROR, _MOST_ERROR_IN_INT8 = 0.05, 0.2
 
 
 def check_export(path: Path, model: Model, of_rows: Any) -> None:
@@ -50,7 +52,8 @@ def _check_pictures(session: Any, model: Model) -> None:
     rows, domain, bands = np.vstack(features), make_domain("a picture", pictures), model.pixel_rule().bands
     apply_pixel_rule(domain, PixelRule(bands if max(bands, default=0) <= 3 else []), fitted=True)
     expected = model.featurise(domain)[1]
-    if not np.linalg.norm(rows - expected) <= _MOST_ERROR * np.linalg.norm(expected):
+    most_error = _MOST_ERROR_IN_INT8 if runs_in_int8(model.backbone()) else _MOST_ERROR
+    if not np.linalg.norm(rows - expected) <= most_error * np.linalg.norm(expected):
         raise _failed("its features differ from the backbone's")
     _check_answers([np.stack(answer) for answer in answers], rows, model.stored)
 

@@ -14,7 +14,7 @@ from acclimate.api.model import Model, as_model
 from acclimate.data.domain import UNKNOWN
 from acclimate.errors import InputError
 from acclimate.features.engine.graph import Graph, Shape
-from acclimate.features.exporting import features_of
+from acclimate.features.exporting import features_of, runs_in_int8
 from acclimate.model.arrays import take
 from acclimate.model.calibration import Calibration
 from acclimate.model.file import StoredModel
@@ -58,8 +58,10 @@ def export(
     if out.suffix.lower() != ".onnx":
         raise InputError(f"{out} does not end in .onnx. Give --out a name that does.")
     check_output(out, "onnx", *[] if isinstance(model, Model) else [Path(model)])
-    loaded = as_model(model, backbone=backbone, device="cpu", cache=False)
+    loaded = as_model(model, backbone=backbone)
     _check_traceable(loaded.stored)
+    int8 = not portable and loaded.stored.backbone is not None and runs_in_int8(loaded.backbone())
+    loaded = loaded.on_the_cpu("int8" if int8 else "float32")
     with staged({out: _with_metadata(_whole(loaded, portable), loaded).SerializeToString()}) as parts:
         check_export(parts[out], loaded, _of_rows(loaded.stored, portable))
         put_in_place(parts)

@@ -16,7 +16,7 @@ from acclimate.data.domain import Domain
 from acclimate.data.pixels import PixelRule
 from acclimate.data.read import PLAINLY, Reading, read_domain
 from acclimate.errors import InputError, check_choice
-from acclimate.features.base import Backbone
+from acclimate.features.base import Backbone, Network
 from acclimate.features.extraction import Features, featurise, featurise_in_parts
 from acclimate.features.file import check_made_by, recipe_of
 from acclimate.features.table import PRECISIONS, restore_backbone
@@ -183,6 +183,12 @@ class Model:
         check_made_by(domain, self.stored.backbone, self._name)
         return as_wide_as(domain, self.stored.n_features)
 
+    def on_the_cpu(self, precision: str) -> "Model":
+        """The same model in this precision, with no cache."""
+        stored = _in_precision(self.stored, precision)
+        supplied = self.supplied.in_precision(precision) if isinstance(self.supplied, Network) else self.supplied
+        return Model(stored, Runtime("cpu", cache=False), supplied, self._name, self._reading)
+
     def pixel_rule(self, role: str = "target") -> PixelRule:
         facts = self.stored.pixel_rules.get(role)
         rule = PixelRule.from_facts(facts) if facts else PixelRule(each_alone=not self.stored.pixel_rules)
@@ -225,6 +231,10 @@ class Model:
 
     def _represented(self, features: Features, X: np.ndarray, domain: str) -> Features:
         return replace(features, X=self.stored.predictor.transform(X, source=domain == "source").astype(np.float32))
+
+
+def _in_precision(stored: StoredModel, precision: str) -> StoredModel:
+    return replace(stored, backbone=stored.backbone and replace(stored.backbone, precision=precision))
 
 
 def _whole(features: Features) -> Features:
@@ -281,7 +291,7 @@ def load(
     stored = read_model(Path(path))
     if precision is not None:
         check_choice("precision", precision, PRECISIONS)
-        stored = replace(stored, backbone=stored.backbone and replace(stored.backbone, precision=precision))
+        stored = _in_precision(stored, precision)
     return Model(stored, Runtime(device, cache, progress, ray), backbone, str(path), Reading.of(bands, encoding))
 
 

@@ -18,7 +18,7 @@ _INPUTS_HELP = "Folders, images, tables of paths or feature files. With - or non
 
 def predict(
     model: ModelFile,
-    inputs: Annotated[list[str] | None, Argument(metavar="INPUT...", help=_INPUTS_HELP)] = None,
+    inputs: Annotated[list[str] | None, Argument(metavar="INPUT", help=_INPUTS_HELP)] = None,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A .csv, .jsonl or .parquet file.  [default: CSV on standard output]")
     ] = None,

@@ -1,18 +1,20 @@
 """What every backbone does: turn decoded images into vectors, and say exactly how."""
 
+import copy
 import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, replace
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
 
 from acclimate.data.images import ImageItem, decode
 from acclimate.features.encoder import Encoder
+from acclimate.features.preprocessing import height_first
 from acclimate.model.layers import Weights
 from acclimate.model.recipe import Recipe
 from acclimate.runtime.extras import require
@@ -38,7 +40,9 @@ class Backbone(ABC):
 
     def fit_size(self, image: Image.Image) -> Image.Image:
         """The whole image, with no crop, at the backbone's input size."""
-        return image.resize((self.recipe.size, self.recipe.size), Image.Resampling.BICUBIC)
+        size = self.recipe.size
+        halfway = (image.width, size) if height_first(image.height, image.width, size) else (size, image.height)
+        return image.resize(halfway, Image.Resampling.BICUBIC).resize((size, size), Image.Resampling.BICUBIC)
 
     def cache_key(self) -> str:
         # A switch that is off is left out, so that adding one to the recipe keeps every cache.
@@ -84,6 +88,11 @@ class Network(Backbone):
     @abstractmethod
     def trainable(self) -> Any:
         """A torch module of its own, from normalised pixels to features."""
+
+    def in_precision(self, precision: str) -> Self:
+        other = copy.copy(self)
+        other.recipe, other._loaded = replace(self.recipe, precision=precision), Memo()
+        return other
 
     def weights_of(self, module: Any) -> Weights:
         """`module` came from `trainable`."""

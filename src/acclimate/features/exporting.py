@@ -20,6 +20,10 @@ from acclimate.runtime.extras import require
 _GREY, _GREY_ONE = np.array([[19595], [38470], [7471]], np.float32), np.float32(2**16)  # as Pillow converts
 
 
+def runs_in_int8(backbone: Backbone) -> bool:
+    return isinstance(backbone, KnownTransformer) and backbone.recipe.precision in ("auto", "int8")
+
+
 def features_of(graph: Graph, image: str, backbone: Backbone) -> str:
     """`image` has height x width x 3 bytes. What follows mirrors `Backbone.read`, and then the backbone's encoder."""
     recipe = backbone.recipe
@@ -35,8 +39,7 @@ def features_of(graph: Graph, image: str, backbone: Backbone) -> str:
     if recipe.bgr:
         pixels = graph.op("Gather", pixels, np.array([2, 1, 0]), axis=2)
     if isinstance(backbone, KnownTransformer):
-        int8 = recipe.precision in ("auto", "int8") and not graph.portable
-        return image_vector(graph, pixels, BACKBONES[recipe.name].location, recipe, int8=int8)
+        return image_vector(graph, pixels, BACKBONES[recipe.name].location, recipe, int8=runs_in_int8(backbone))
     if isinstance(backbone, Network):
         return graph.include(_from_torch(backbone, graph.opset), graph.reshape(pixels, 1, recipe.size, recipe.size, 3))
     return graph.reshape(graph.op("Div", graph.cast(pixels, np.float32), np.float32(255)), 1, -1)

@@ -27,6 +27,11 @@ def read_preprocessing(paths: list[Path]) -> dict[str, Any]:
         raise InputError(f"Cannot use {paths[0]}: {cause(error)}. Use a backbone made for images.") from error
 
 
+def height_first(height: Any, width: Any, size: int) -> Any:
+    """Which side is resized first. The order changes the rounding, and Pillow's own varies; this is that of 13.0."""
+    return (height > size) & (height - size > 2 * (width - size))
+
+
 def _side(settings: dict[str, Any]) -> int:
     size = (settings.get("do_center_crop", True) and settings.get("crop_size")) or settings.get("size")
     if isinstance(size, dict):

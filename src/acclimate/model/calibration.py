@@ -31,17 +31,18 @@ class Novelty(Part, kind="novelty"):
     def _pool(self) -> np.ndarray:
         return (self.means * self.step / self.radius).astype(np.float32)
 
-    def offsets(self, X: np.ndarray) -> np.ndarray:
-        """From the nearest mean to each row, in radii."""
+    def offsets(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From the nearest mean to each row, in radii; and which mean that is."""
         Z = np.clip((X - self.centre) / self.radius, -1e6, 1e6).astype(np.float32)
-        return Z - take(self._pool, nearest(Z, self._pool, 1)[0][:, 0])
+        groups = nearest(Z, self._pool, 1)[0][:, 0]
+        return Z - take(self._pool, groups), groups
 
     def strangeness(self, X: np.ndarray) -> np.ndarray:
         """Each row's distance to the nearest mean, in radii. It is above 1 for a novel row."""
 
         def of(block: np.ndarray) -> np.ndarray:
             # Distances from inner products are inexact, and would depend on the rest of the batch.
-            distances = np.sqrt(squared_lengths(self.offsets(block))).astype(np.float64)
+            distances = np.sqrt(squared_lengths(self.offsets(block)[0])).astype(np.float64)
             return np.where(block.std(axis=1) < self.least_contrast, np.maximum(distances, 2), distances)
 
         return in_blocks(of, X, X.shape[1])
@@ -74,7 +75,7 @@ class Calibration(Part, kind="calibration"):
     novelty: Novelty | None = None
     # From format 4 on, to judge a batch:
     class_counts: np.ndarray | None = None  # how many of the target's items got each label
-    whole_target: Novelty | None = None  # of the rejected items too, if there were any; `novelty` leaves them out
+    whole_target: Novelty | None = None  # of all its items and no others, where `novelty` is not
 
     def beliefs(
         self, X: np.ndarray, logits: np.ndarray, sharpness: float, labelled: np.ndarray, rejected: np.ndarray

@@ -15,7 +15,7 @@ from acclimate.data.domain import UNKNOWN
 from acclimate.model.calibration import Calibration, Novelty
 from acclimate.model.file import StoredModel
 from acclimate.numerics.rows import row_keys, unit_rows
-from acclimate.trust.novelty import MOST_ROWS, ROWS_A_GROUP, fit_novelty
+from acclimate.trust.novelty import LEAST_ROWS, MOST_ROWS, ROWS_A_GROUP, fit_novelty
 
 LEAST_ITEMS, _MOST_ITEMS = 20, 400  # A larger batch is judged by a random sample.
 _MARGIN = 2  # standard errors
@@ -27,8 +27,9 @@ _MIX_LEVEL, _LEAST_MOVED = 0.01, 0.1  # A new mix must be significant, and move 
 class Limits:
     """benchmarks/drift.py chooses these."""
 
-    least_shift: float = 0.01
+    least_shift: float = 0.005
     scarcity_weight: float = 3.0
+    crowding_weight: float = 0.1
     novel_share: float = 0.25
 
 
@@ -42,11 +43,13 @@ class Signs:
     shift: float  # the mean cosine between two items' offsets
     shift_error: float
     scarcity: float  # large if the batch is mostly of classes that the target had few of, whose means are rough
+    crowding: float  # the chance that two items share their nearest mean, and so its error
     novel_share: float
     novel_error: float
 
     def shift_limit(self, limits: Limits = LIMITS) -> float:
-        return limits.least_shift + limits.scarcity_weight * self.scarcity + _MARGIN * self.shift_error
+        allowance = limits.scarcity_weight * self.scarcity + limits.crowding_weight * self.crowding
+        return limits.least_shift + allowance + _MARGIN * self.shift_error
 
     def novel_limit(self, limits: Limits = LIMITS) -> float:
         return limits.novel_share + _MARGIN * self.novel_error
@@ -58,9 +61,11 @@ class Signs:
 def target_record(Xt: np.ndarray, logits: np.ndarray, class_names: np.ndarray) -> dict[str, Any]:
     """The fields of a `Calibration` that later batches are compared with."""
     labels = logits.argmax(axis=1)
+    # The test for novel items leaves out the rejected ones, and makes up a very small target with the source's rows.
+    differs = (class_names[labels] == UNKNOWN).any() or len(Xt) < LEAST_ROWS
     return {
         "class_counts": np.bincount(labels, minlength=len(class_names)),
-        "whole_target": fit_novelty(Xt, np.arange(len(Xt))) if (class_names[labels] == UNKNOWN).any() else None,
+        "whole_target": fit_novelty(Xt, np.arange(len(Xt))) if differs else None,
     }
 
 
@@ -88,11 +93,13 @@ class Watch:
         """None if there are too few items, or nothing to compare them with."""
         if self.reference is None or len(self._rows) < LEAST_ITEMS:
             return None
-        distinct = np.unique(row_keys(self._rows), return_index=True)[1]  # A copy would agree with its original.
+        distinct = self._distinct()
         shares = np.bincount(self._labels[distinct], minlength=len(self.counts)) / len(distinct)
+        offsets, groups = self.reference.offsets(self._rows[distinct])
         return Signs(
-            *_mean_cosine(self.reference.offsets(self._rows[distinct])),
+            *_mean_cosine(offsets),
             scarcity=float(np.sum(shares**2 / (self._rows_behind(self.reference) + _PRIOR_ROWS))),
+            crowding=float(np.sum((np.bincount(groups) / len(groups)) ** 2)),
             novel_share=float(np.mean(self.reference.strangeness(self._rows) > 1)),
             novel_error=0.5 / len(self._rows) ** 0.5,
         )
@@ -101,8 +108,13 @@ class Watch:
         if (fitted := self.fitted_counts) is None:
             return False
         moved = np.abs(self.counts / self.counts.sum() - fitted / fitted.sum()).sum() / 2
-        table = np.array([self.counts, fitted])[:, self.counts + fitted > 0]
+        independent = self.counts * len(self._distinct()) / len(self._rows)
+        table = np.array([independent, fitted])[:, self.counts + fitted > 0]
         return bool(moved >= _LEAST_MOVED and scipy.stats.chi2_contingency(table).pvalue < _MIX_LEVEL)
+
+    def _distinct(self) -> np.ndarray:
+        """A copy of an item is no further evidence."""
+        return np.unique(row_keys(self._rows), return_index=True)[1]
 
     def _rows_behind(self, reference: Novelty) -> np.ndarray:
         """For each class, about how many of the target's rows went into the group means."""

@@ -14,7 +14,7 @@ from acclimate.numerics.rows import (
     squared_distances,
 )
 
-MOST_ROWS, _LEAST_ROWS = 2000, 30
+MOST_ROWS, LEAST_ROWS = 2000, 30
 ROWS_A_GROUP, _LEAST_GROUP = 5, 3  # Only means of groups are kept, so that a model file holds no item's own features.
 _ORDINARY, _ROOM = 0.98, 1.05  # The radius is a little more than this quantile of the target's own distances.
 _ROOM_IF_FEW = 8  # over their number: a few rows seldom show how far an ordinary one can lie
@@ -27,8 +27,8 @@ def fit_novelty(Xt: np.ndarray, rows: np.ndarray, Xs: np.ndarray | None = None) 
     """From the target's `rows`; the source's make up a very small target. None if there are hardly any in all."""
     X = _distinct(Xt, rows, MOST_ROWS)
     n_target = len(X)
-    if Xs is not None and n_target < _LEAST_ROWS:
-        X = np.vstack([X, _distinct(Xs, np.arange(len(Xs)), _LEAST_ROWS)])
+    if Xs is not None and n_target < LEAST_ROWS:
+        X = np.vstack([X, _distinct(Xs, np.arange(len(Xs)), LEAST_ROWS)])
     centre = column_means(X)
     spread = float(np.sqrt(2 * np.sum(column_deviations(X, centre) ** 2)))
     if len(X) < _LEAST_GROUP or not spread:

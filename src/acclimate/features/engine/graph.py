@@ -56,6 +56,17 @@ class Graph:
     def cast(self, value: Value, dtype: Any) -> str:
         return self.op("Cast", value, to=self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
+    def transposed_if(self, condition: str, picture: str) -> str:
+        """With its first two axes swapped, or as it is."""
+        helper = self._onnx.helper
+
+        def branch(kind: str, **attributes: Any) -> Any:
+            output = f"{kind}_{len(self._nodes)}_branch"
+            node = helper.make_node(kind, [picture], [output], **attributes)
+            return helper.make_graph([node], output, [], [self._described(output, np.uint8, [None] * 3)])
+
+        return self.op("If", condition, then_branch=branch("Transpose", perm=[1, 0, 2]), else_branch=branch("Identity"))
+
     def rename(self, value: Value, name: str) -> str:
         self._nodes.append(self._onnx.helper.make_node("Identity", [self._name(value)], [name]))
         return name

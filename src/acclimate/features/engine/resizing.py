@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from acclimate.features.engine.graph import Graph
+from acclimate.features.preprocessing import height_first
 from acclimate.model.tracing import Symbol
 
 _CUBIC, _REACH = -0.5, 2  # Pillow's kernel, and how many pixels it reaches on each side
@@ -20,11 +21,20 @@ def cubic(gap: Any, a: float) -> Any:
 
 
 def resized(graph: Graph, pixels: str, size: int, channels: int) -> str:
-    """From height x width x channels bytes to size x size x channels. Like Pillow, it does the width first."""
-    for _ in range(2):
-        pixels = graph.op("Transpose", pixels, perm=[1, 0, 2])
-        pixels = (_nearly if graph.portable else _exactly)(graph, pixels, size, channels)
-    return pixels
+    """From height x width x channels bytes to size x size x channels."""
+
+    def turned(pixels: str) -> str:
+        return graph.op("Transpose", pixels, perm=[1, 0, 2])
+
+    if graph.portable:  # It always does the width first, which spares other runtimes a branch.
+        return _nearly(graph, turned(_nearly(graph, turned(pixels), size, channels)), size, channels)
+    tall = height_first(_length(graph, pixels, 0), _length(graph, pixels, 1), size)
+    halfway = _exactly(graph, graph.transposed_if((~tall).name, pixels), size, channels)
+    return graph.transposed_if(tall.name, _exactly(graph, turned(halfway), size, channels))
+
+
+def _length(graph: Graph, pixels: str, axis: int) -> Any:
+    return Symbol(graph, graph.op("Gather", graph.op("Shape", pixels), np.int64(axis)), np.array(1))
 
 
 def _nearly(graph: Graph, pixels: str, size: int, channels: int) -> str:
@@ -44,8 +54,7 @@ def _exactly(graph: Graph, pixels: str, size: int, channels: int) -> str:
     Each weight is split into three bytes, so that the pixels are multiplied as bytes, and take little memory.
     """
     op = graph.op
-    length = Symbol(graph, op("Gather", op("Shape", pixels), np.int64(0)), np.array(1)).astype(np.float64)
-    taps, weights = _taps(length, size)
+    taps, weights = _taps(_length(graph, pixels, 0).astype(np.float64), size)
     shifted = (weights + _MIDDLE * _DIGITS.sum()).astype(np.int32)[:, None]
     digits = graph.cast(op("Mod", op("Div", shifted.name, _DIGITS), np.int32(256)), np.uint8)
     neighbours = op("Gather", graph.reshape(pixels, 0, -1), taps.name)
