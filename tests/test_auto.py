@@ -72,10 +72,17 @@ def test_one_label_is_one_piece_of_evidence():
     assert np.mean(named == np.where(y == "f", "unknown", y)) > 0.97
 
 
-def test_labels_overrule_a_misleading_source():
+@pytest.mark.parametrize("n_labels", [3, 6, 15])
+def test_labels_overrule_a_misleading_source(n_labels):
     Xs, ys, Xt, yt = shifted_blobs(per_class=60, width=20)
-    model = fit(Xs, (ys + 1) % 3, Xt[::2], some_labels(yt[::2], np.arange(0, 90, 8)))
+    model = fit(Xs, (ys + 1) % 3, Xt[::2], some_labels(yt[::2], np.arange(0, 90, 90 // n_labels)))
     assert model.score(Xt[::2], yt[::2]) > 0.95 and model.score(Xt[1::2], yt[1::2]) > 0.95
+
+
+def test_with_no_shift_the_source_classifier_leads():
+    Xs, ys, Xt, _ = shifted_blobs(per_class=100, width=30)
+    unshifted, shifted = (fit(Xs[::2], ys[::2], X[1::2]).member_weights_["source classifier"] for X in (Xs, Xt))
+    assert unshifted > 5 * shifted
 
 
 def test_a_useless_source_is_left_out_unless_it_alone_has_a_class():
@@ -134,11 +141,11 @@ def test_altered_pictures_are_few_and_chosen_by_content():
 
 @pytest.mark.parametrize("backbone", ["pixels", "hog"])
 def test_pictures_are_altered_with_any_backbone_unless_damping_is_off(backbone, tmp_path, monkeypatch):
-    folders = [write_images(tmp_path / name, seed, count=12) for seed, name in enumerate("st")]
+    folders = [write_images(tmp_path / name, seed, count=14) for seed, name in enumerate("st")]
     damped = acclimate.adapt(*folders, backbone=backbone, report=False)
     monkeypatch.delattr(alterations, "embed_images")
     plain = acclimate.adapt(*folders, backbone=backbone, report=False, params={"damping": 0})
-    assert damped.estimator.member_weights_ != plain.estimator.member_weights_
+    assert not damped.predictions.equals(plain.predictions)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +166,7 @@ def test_accuracy_on_real_features(data, backbone, tasks, baseline, goal):
 @pytest.mark.parametrize(
     "pair",
     [
-        pytest.param(pair, marks=[pytest.mark.xfail(reason="loses 8", strict=True)] * (pair == ("dog", "guitar")))
+        pytest.param(pair, marks=[pytest.mark.xfail(reason="loses 12", strict=True)] * (pair == ("dog", "guitar")))
         for pair in combinations(["dog", "elephant", "giraffe", "guitar", "horse", "house", "person"], 2)
     ],
     ids="-".join,
@@ -169,6 +176,22 @@ def test_no_class_is_lost_when_a_hard_target_has_only_two(data, pair):
     rows = np.isin(target["y"], pair)
     summary = acclimate.adapt((source["X"], source["y"]), (target["X"][rows], target["y"][rows])).summary
     assert summary["accuracy"] > summary["baseline_accuracy"] - 0.02
+
+
+def test_a_class_that_moved_further_than_the_others_is_not_rejected(data):
+    """PACS's people are faces in the photos, and whole figures in the sketches."""
+    source, target = (np.load(data / f"features/siglip-base/pacs-{name}.npz") for name in ("photo", "sketch"))
+    rows = np.isin(target["y"], ["guitar", "house", "person"])
+    assert fit(source["X"], source["y"], target["X"][rows]).score(target["X"][rows], target["y"][rows]) > 0.9
+
+
+@pytest.mark.parametrize("backbone", ["siglip-base", "dinov2-small"])
+def test_a_long_tailed_target_gains(data, backbone):
+    source, target = (np.load(data / f"features/{backbone}/pacs-{name}.npz") for name in ("sketch", "photo"))
+    rank = np.unique(target["y"], return_inverse=True)[1] / 6
+    rows = np.random.default_rng(0).random(len(rank)) < 0.05**rank
+    summary = acclimate.adapt((source["X"], source["y"]), (target["X"][rows], target["y"][rows])).summary
+    assert summary["accuracy"] >= summary["baseline_accuracy"]
 
 
 def test_flowers_are_kept_and_steel_among_them_is_rejected(data):

@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import shifted_blobs
 from scipy import linalg
+from sklearn.linear_model import LogisticRegression
 
+from acclimate.methods.auto.labels import regress
 from acclimate.methods.auto.space import Changes, damping
 from acclimate.model.novelty import Remoteness
 from acclimate.model.steps import Projection
@@ -93,3 +95,22 @@ def test_damping_spares_a_direction_that_tells_the_classes_apart():
     kept = np.diag(damping(Xs, ys, Changes(moves, np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])), 100).matrix)
     np.testing.assert_allclose(kept[[0, 2]], 1, atol=0.01)
     assert kept[1] < 0.2
+
+
+def test_the_regression_on_labels_is_scikit_learns_when_the_guesses_say_nothing():
+    X, y, _, _ = shifted_blobs(per_class=5, noise=3)
+    deviations = np.linspace(0.1, 0.5, X.shape[1])
+    ours = regress(np.zeros((len(y), 3, 1)), np.ones(1), 1.0, X, deviations, np.eye(3)[y])
+    theirs = LogisticRegression(fit_intercept=False, tol=1e-10).fit(X * deviations, y)
+    np.testing.assert_allclose(ours.coefficients, (theirs.coef_ * deviations).T, atol=1e-3)
+
+
+@pytest.mark.parametrize("deviation", [0.1, 1.0])
+def test_its_evidence_is_the_mean_likelihood_under_the_prior(deviation):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(12, 1)), rng.integers(6, size=12)
+    offsets = rng.normal(size=(12, 6))
+    logits = offsets + X * rng.normal(0, deviation, (200_000, 1, 6))
+    likelihoods = (np.exp(logits[:, np.arange(12), y]) / np.exp(logits).sum(axis=2)).prod(axis=1)
+    fit = regress(offsets[:, :, None], np.ones(1), 0.0, X, np.array([deviation]), np.eye(6)[y])
+    assert fit.log_evidence == pytest.approx(np.log(likelihoods.mean()), abs=0.3)

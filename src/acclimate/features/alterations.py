@@ -12,7 +12,7 @@ from acclimate.features.base import Backbone
 from acclimate.features.embedding import embed_images
 from acclimate.runtime.settings import Runtime
 
-_MOST_ROUNDS = 5  # In a round, each alteration is applied to one picture of each domain.
+_MOST_ROUNDS = 4  # In a round, each alteration is applied to one picture of each domain.
 _BICUBIC = Image.Resampling.BICUBIC
 
 
@@ -42,6 +42,11 @@ def _plain(image: Image.Image, level: float) -> Image.Image:
     return Image.new("RGB", image.size, (int(level),) * 3)
 
 
+def _centred_on(ground: Image.Image, small: Image.Image) -> Image.Image:
+    ground.paste(small, ((ground.width - small.width) // 2, (ground.height - small.height) // 2))
+    return ground
+
+
 def _crop(image: Image.Image, draw: _Draw) -> Image.Image:
     side = draw.between(0.5, 0.7)
     corner = (1 - side) * draw.rng.uniform(0.25, 0.75, 2)
@@ -50,9 +55,24 @@ def _crop(image: Image.Image, draw: _Draw) -> Image.Image:
 
 
 def _border(image: Image.Image, draw: _Draw) -> Image.Image:
-    small, ground = _scaled(image, draw.between(0.45, 0.7)), _plain(image, draw.one_of(0, 128, 255))
-    ground.paste(small, ((image.width - small.width) // 2, (image.height - small.height) // 2))
-    return ground
+    small = _scaled(image, draw.between(0.45, 0.7))
+    return _centred_on(_plain(image, draw.one_of(0, 128, 255)), small)
+
+
+def _on_other_ground(image: Image.Image, draw: _Draw) -> Image.Image:
+    ground = draw.other.resize(image.size).filter(ImageFilter.GaussianBlur(image.width / 50))
+    return _centred_on(ground, _scaled(image, draw.between(0.6, 0.8)))
+
+
+def _stretch(image: Image.Image, draw: _Draw) -> Image.Image:
+    margins = (1 - draw.between(0.55, 0.75)) / 2 * draw.rng.permutation([0, 1]) * image.size
+    left, top, right, bottom = np.append(margins, image.size - margins)
+    return image.resize(image.size, _BICUBIC, (left, top, right, bottom))
+
+
+def _nudge(image: Image.Image, draw: _Draw) -> Image.Image:
+    across, down = draw.rng.uniform(-0.18, 0.18, 2) * image.size
+    return image.rotate(draw.between(-8, 8), _BICUBIC, translate=(across, down))
 
 
 def _quarter_turn(image: Image.Image, draw: _Draw) -> Image.Image:
@@ -100,6 +120,14 @@ def _other_colours(image: Image.Image, draw: _Draw) -> Image.Image:
     return image.point(np.ravel(table).tolist())
 
 
+def _other_texture(image: Image.Image, draw: _Draw) -> Image.Image:
+    """The Fourier amplitudes move towards those of the other domain's picture, and the phases stay."""
+    pair = image, draw.other.resize(image.size)
+    own, other = (np.fft.rfft2(np.asarray(picture, np.float32), axes=(0, 1)) for picture in pair)
+    amplitudes = np.abs(own) + draw.between(0.6, 1) * (np.abs(other) - np.abs(own))
+    return _from_levels(np.fft.irfft2(amplitudes * np.exp(1j * np.angle(own)), image.size[::-1], axes=(0, 1)))
+
+
 def _low_resolution(image: Image.Image, draw: _Draw) -> Image.Image:
     return _scaled(image, draw.between(0.11, 0.25)).resize(image.size, _BICUBIC)
 
@@ -129,7 +157,9 @@ ALTERATIONS: list[Callable[[Image.Image, _Draw], Image.Image]] = [
     *(_crop, _border, _quarter_turn, _mirror_and_tilt, _cut_out),
     *(_tone, _grey, _exposure, _hue, _negative, _other_colours),
     *(_low_resolution, _noise, _sharpen, _outline, _several),
+    *(_other_texture, _on_other_ground, _stretch, _nudge),
 ]
+_WITH_PARTNER = _other_colours, _other_texture, _on_other_ground
 
 
 def altered_rows(
@@ -148,7 +178,7 @@ def altered_rows(
     for kind, alter in enumerate(ALTERATIONS):
         for own, other in domains, domains[::-1]:
             for item in _lowest(keys, own, kind + 1, rounds):
-                partner = _lowest(keys, other, int(keys[item]), 1)[0] if alter is _other_colours else item
+                partner = _lowest(keys, other, int(keys[item]), 1)[0] if alter in _WITH_PARTNER else item
                 read = {at: backbone.read(images[at]).convert("RGB") for at in {item, partner}}
                 pictures.append(alter(read[item], _Draw(np.random.default_rng([kind, int(keys[item])]), read[partner])))
                 chosen.append(item)

@@ -74,8 +74,12 @@ class Discriminant:
         return centre, projection, means @ projection
 
 
+def within_class_scatter(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return Discriminant.of(X, y, y.max() + 1, 1.0).within() / len(X)
+
+
 def within_class_whitening(X: np.ndarray, y: np.ndarray, shrinkage: float) -> np.ndarray:
-    return whitening(Discriminant.of(X, y, y.max() + 1, 1.0).within() / len(X), shrinkage)
+    return whitening(within_class_scatter(X, y), shrinkage)
 
 
 def likeliest_mix(means: np.ndarray, target_mean: np.ndarray, variance: float) -> tuple[np.ndarray, float]:

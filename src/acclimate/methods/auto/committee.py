@@ -9,7 +9,7 @@ from acclimate.methods.auto.constants import Constants
 from acclimate.methods.auto.evidence import Evidence
 from acclimate.methods.auto.graph import Graph, graph_of
 from acclimate.methods.auto.labels import learn_from_labels
-from acclimate.methods.auto.members import Member, Mix, members_of, total, weighed_by_graph
+from acclimate.methods.auto.members import NEAREST, Member, Mix, members_of, nearest_source, total, weighed_by_graph
 from acclimate.methods.auto.novelty import class_fit, find_strays, find_unknowns
 from acclimate.methods.auto.space import damping, kernel_features
 from acclimate.methods.auto.training import Guess, Rows, evenness_of, self_train
@@ -20,7 +20,6 @@ from acclimate.numerics.rows import softmax
 
 _KERNEL_ROUNDS = 3
 _LABEL_WEIGHT = 10.0  # against a guessed row's 1
-_LEAST_TRUST = 0.02
 
 
 @dataclass(frozen=True)
@@ -43,33 +42,41 @@ def decide(evidence: Evidence, constants: Constants, evenness: float | None, rej
     strays = None if rejection == "no" else find_strays(plain, constants)
     if strays:
         plain = replace(plain, weights=expit(-strays.log_odds).astype(plain.Xt.dtype))
-    damp = damping(plain.Xs, plain.ys, evidence.changes, constants.damping)
     # The first guesses are made without the labels, so that those can judge them.
-    rows = replace(plain, Xs=damp.apply(plain.Xs), Xt=damp.apply(plain.Xt), given=np.full_like(given, -1))
+    blind = replace(plain, given=np.full_like(given, -1))
+    damp = damping(plain.Xs, plain.ys, evidence.changes, constants.damping)
+    rows = replace(blind, Xs=damp.apply(plain.Xs), Xt=damp.apply(plain.Xt))
     mix = Mix.of(rows, constants.mix_variance)
-    members = members_of(plain, rows, damp, evidence.names, mix, constants)
+    members = members_of(blind, evidence.names, constants)
+    if evidence.changes:  # An alteration may take away what parts the classes, so the other members do without.
+        nearest = MappedHead([damp], nearest_source(rows, mix, constants))
+        members.append(Member.of("nearest damped item", nearest, plain, constants.nearest_weight))
     graph = graph_of(rows.Xt, total(members).argmax(axis=1), constants.n_neighbors)
     graph = replace(graph, steps=[damp, *graph.steps])
     aligned = self_train(rows, graph, np.zeros(1), 0.0, constants, mix.shares, rounds=0)
     members = weighed_by_graph(members, aligned.logits, graph, constants.smoothness_power)
+    prior = total(members)
+    coherence = graph.smoothness(prior)
+    constants = constants.at(coherence)
 
     # The members' own view of the mix counts as far as the shift is too small to mislead them.
-    prior = total(members)
     shares = mix.shares + (1 - mix.shifted) * (rows.shares(softmax(prior)) - mix.shares)
     free, even = (self_train(rows, graph, prior, belief, constants, shares) for belief in (0.0, 1.0))
-    evenness = evenness_of(even, rows, graph, constants) if evenness is None else evenness
+    evenness = evenness_of(even, rows, graph, coherence, constants) if evenness is None else evenness
     probabilities, trust = (1 - evenness) * free.probabilities + evenness * even.probabilities, 1.0
 
     rows, labelled = replace(rows, given=given), given >= 0
     if labelled.any():
         beliefs = np.array([1 - evenness, evenness])
-        lesson = learn_from_labels([free.probabilities, even.probabilities], beliefs, given, graph, constants)
-        probabilities, trust = lesson.probabilities, float(np.clip(lesson.weights.sum(), _LEAST_TRUST, 1))
+        guesses = [free.probabilities, even.probabilities]
+        lesson = learn_from_labels(guesses, beliefs, plain, evidence.names, graph, constants)
+        probabilities, trust = lesson.probabilities, lesson.trust
         members = [*(replace(member, weight=trust * member.weight) for member in members), lesson.correction]
 
     odds, familiarity = np.full(len(given), -np.inf), None
     if strays:
-        fit = class_fit(rows, probabilities.argmax(axis=1), graph, rows.weights * ~evidence.marked, constants)
+        nearness = next(member.logits for member in members if member.name == NEAREST)
+        fit = class_fit(rows, probabilities.argmax(axis=1), nearness, graph, rows.weights * ~evidence.marked, constants)
         fit = replace(fit, head=MappedHead([damp], fit.head))
         odds, familiarity = find_unknowns(evidence, fit, strays, graph, rejection == "yes", constants)
         odds = np.select([labelled, evidence.marked], [-np.inf, np.inf], odds)

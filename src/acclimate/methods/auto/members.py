@@ -12,9 +12,11 @@ from acclimate.model.heads import LinearHead, MappedHead, NearestHead
 from acclimate.model.parts import Head, Step, run_steps
 from acclimate.model.steps import LinearMap, Standardise, UnitLength
 from acclimate.numerics.rows import by_class, column_means, content_order, nonzero, ranks_in_class
-from acclimate.numerics.self_training import likeliest_mix, within_class_whitening
+from acclimate.numerics.self_training import likeliest_mix, whitening, within_class_scatter, within_class_whitening
 
+NEAREST = "nearest source item"
 _SOURCE_ROWS_KEPT = 2000  # by the nearest-row member
+_UNSHIFTED_WEIGHT = 5.0
 _PENALTY = 77.0  # the C of `source-only` on 768 features, for rows whose variances sum to 1
 
 
@@ -27,6 +29,10 @@ class Member:
     logits: np.ndarray  # of the target
     weight: float
 
+    @classmethod
+    def of(cls, name: str, head: Head, rows: Rows, weight: float) -> "Member":
+        return cls(name, head, head.scores(rows.Xt).astype(rows.Xt.dtype), weight)
+
 
 @dataclass(frozen=True)
 class Mix:
@@ -34,33 +40,35 @@ class Mix:
 
     shares: np.ndarray  # of the classes in the target
     shifted: float  # from 0 to 1, how much of the gap between classes' scores is put down to a shift
+    by_chance: float  # from 0 to 1, how much of the gap two samples of one domain would show
 
     @classmethod
     def of(cls, rows: Rows, variance: float) -> "Mix":
-        whiten = within_class_whitening(rows.Xs, rows.ys, 1.0)
-        return cls(*likeliest_mix(rows.source_means @ whiten, rows.target_mean @ whiten, variance))
+        within = within_class_scatter(rows.Xs, rows.ys)
+        whiten = whitening(within, 1.0)
+        means, target_mean = rows.source_means @ whiten, rows.target_mean @ whiten
+        shares, shifted = likeliest_mix(means, target_mean, variance)
+        noise = np.sum(within @ whiten * whiten) * (1 / len(rows.Xt) + shares**2 @ (1 / np.bincount(rows.ys)))
+        return cls(shares, shifted, min(1.0, float(noise / nonzero(np.sum((target_mean - shares @ means) ** 2)))))
 
     def debiased(self, head: LinearHead, rows: Rows) -> LinearHead:
         gap = rows.target_mean - rows.source_means.mean(axis=0)
         return replace(head, bias=head.bias - self.shifted * gap @ head.weights)
 
 
-def members_of(
-    plain: Rows, damped: Rows, damp: Step, names: LinearHead | None, mix: Mix, constants: Constants
-) -> list[Member]:
-    """`damp` takes the plain rows to the damped ones."""
-    classifier = mix.debiased(source_classifier(damped.Xs, damped.ys), damped)
-    nearest = nearest_source(damped, damped.shift(mix.shares), constants.shrinkage)
-    heads: list[tuple[str, Head, float]] = [
-        ("source classifier", MappedHead([damp], classifier), constants.classifier_weight),
-        # Its scores are twice the cosines, less a constant.
-        ("nearest source item", MappedHead([damp], nearest), constants.nearest_weight * constants.sharpness / 2),
+def members_of(rows: Rows, names: LinearHead | None, constants: Constants) -> list[Member]:
+    """With no sign of a shift, the source's classifier is already right, and outweighs the rest."""
+    mix = Mix.of(rows, constants.mix_variance)
+    classifier = mix.debiased(source_classifier(rows.Xs, rows.ys), rows)
+    weight = constants.classifier_weight + _UNSHIFTED_WEIGHT * mix.by_chance**2
+    members = [
+        Member.of("source classifier", classifier, rows, weight),
+        Member.of(NEAREST, nearest_source(rows, mix, constants), rows, constants.nearest_weight),
     ]
-    if names:  # They are compared with the rows as the backbone made them.
-        names, skill = name_skill(names, plain)
-        names = Mix.of(plain, constants.mix_variance).debiased(names, plain)
-        heads.append(("class names", names, constants.name_weight * skill**0.5))
-    return [Member(name, head, head.scores(plain.Xt).astype(plain.Xt.dtype), weight) for name, head, weight in heads]
+    if names:
+        names, skill = name_skill(names, rows)
+        members.append(Member.of("class names", mix.debiased(names, rows), rows, constants.name_weight * skill**0.5))
+    return members
 
 
 def source_classifier(Xs: np.ndarray, ys: np.ndarray) -> LinearHead:
@@ -69,15 +77,16 @@ def source_classifier(Xs: np.ndarray, ys: np.ndarray) -> LinearHead:
     return LinearHead(head.weights / spread, head.bias - mean @ head.weights / spread)
 
 
-def nearest_source(rows: Rows, shift: np.ndarray, shrinkage: float) -> Head:
+def nearest_source(rows: Rows, mix: Mix, constants: Constants) -> Head:
     """Each class scores the cosine of its nearest row, which suits classes of several kinds of picture."""
     Xs, ys, n_classes, centre = rows.Xs, rows.ys, rows.n_classes, rows.source_means.mean(axis=0)
-    metric: list[Step] = [LinearMap(within_class_whitening(Xs, ys, shrinkage)), UnitLength()]
+    metric: list[Step] = [LinearMap(within_class_whitening(Xs, ys, constants.shrinkage)), UnitLength()]
     order = content_order(Xs)
     # Multiples of the golden ratio spread each class's sample over that order.
     kept = order[ranks_in_class(ys[order], np.arange(len(ys)) * 0.618034 % 1) <= _SOURCE_ROWS_KEPT // n_classes]
     pool = run_steps([Standardise(centre), *metric], Xs[kept]).astype(Xs.dtype)
-    return MappedHead([Standardise(centre + shift), *metric], NearestHead(*by_class(pool, ys[kept], n_classes)))
+    head = NearestHead(*by_class(pool, ys[kept], n_classes))
+    return MappedHead([Standardise(centre + rows.shift(mix.shares)), *metric], head)
 
 
 def name_skill(names: LinearHead, rows: Rows) -> tuple[LinearHead, float]:

@@ -18,7 +18,7 @@ from acclimate.numerics.self_training import Discriminant, balancing_bias, white
 
 _ROWS_TO_TRUST_A_MEAN = 10
 _FEW_DIRECTIONS = 2.2
-_LEAST_BALANCE = 0.2  # Even in an uneven target, a little keeps a large class from swallowing a small one.
+_LEAST_BALANCE = 0.25  # Even in an uneven target, a little keeps a large class from swallowing a small one.
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ def self_train(
     """
     n_classes, dtype, fixed = rows.n_classes, rows.Xt.dtype, rows.given >= 0
     centre = rows.source_means.mean(axis=0)
-    # In the end a class's source rows weigh half as much as an average class of the target.
-    source_weights = source_trust * (1 + len(rows.Xt) / n_classes / 2) / np.bincount(rows.ys)[rows.ys]
+    # In the end a class's source rows weigh as much as an average class of the target.
+    source_weights = source_trust * (1 + len(rows.Xt) / n_classes) / np.bincount(rows.ys)[rows.ys]
     model = source = Discriminant.of(unit_rows(rows.Xs - centre.astype(dtype)), rows.ys, n_classes, source_weights)
     # Few classes span few directions, where a cosine is large by chance and a share says little.
     many = (n_classes - 1) ** 2 / ((n_classes - 1) ** 2 + _FEW_DIRECTIONS**2)
@@ -97,7 +97,9 @@ def self_train(
         origin = centre + rows.shift(rows.evened(shares, evenness))
         Z = unit_rows(rows.Xt - origin.astype(dtype))
         if pace:
-            target = Discriminant.of_shares(Z, probabilities * (pace * rows.weights[:, None]).astype(dtype))
+            firm = probabilities**2  # Smoothing blurs the guesses, and blurred ones would draw the means together.
+            firm *= (pace * rows.weights / firm.sum(axis=1))[:, None].astype(dtype)
+            target = Discriminant.of_shares(Z, firm)
             model = source + target
         project, linear = _cosine_classifier(model, constants.shrinkage, many * constants.sharpness, dtype)
         logits = linear.scores(unit_rows(project.apply(Z)))
@@ -112,15 +114,16 @@ def self_train(
     return Guess(probabilities, logits + bias, MappedHead(steps, replace(linear, bias=bias)), likeness)
 
 
-def evenness_of(even: Guess, rows: Rows, graph: Graph, constants: Constants) -> float:
+def evenness_of(even: Guess, rows: Rows, graph: Graph, coherence: float, constants: Constants) -> float:
     """From 0 to 1, the belief that the target holds all classes in similar numbers, given a guess made under it.
 
     If it is true, the target yields to the balancing, and each class gets rows that resemble it. If not, the natural
-    groups hold together, and the missing classes get rows that are unlike them. Few classes can pass by chance.
+    groups hold together, and the missing classes get rows that are unlike them. Few classes can pass by chance,
+    and so can a target whose evidence lacks `coherence` over the graph, since that yields to any push.
     """
     shares = rows.shares(even.probabilities)[rows.usual] + 1e-9
     unevenness = np.sqrt(max(np.log(len(shares)) - entropy(shares), 0))
-    evidence = even.likeness.mean() - 1.4 * unevenness - 0.9 / len(shares)
+    evidence = even.likeness.mean() - 1.5 * unevenness - 0.9 / len(shares) - 0.35 * (1 - coherence)
     return float(expit(40 * (evidence - constants.even_bar))) * graph.worth
 
 
