@@ -30,7 +30,7 @@ class Constants:
 
     # Rejection.
     stray_bar: float = 1.05  # the remoteness at which a row is as like a stray as not
-    unknown_bar: float = 0.55  # and the level of fit at which it is as like an unknown class as not
+    unknown_bar: float = 0.54  # and the level of fit at which it is as like an unknown class as not
 
     def at(self, coherence: float) -> "Constants":
         """Where the evidence cuts through the graph, the target's groups are not its classes, so they count less."""
