@@ -122,8 +122,8 @@ def run_stages(options: Options, runtime: Runtime, *, cross_fit: bool = True) ->
         fitted = fit_model(embedded.task, estimator, embedded.backbone, embedded.provenance, runtime)
         run, model = assess_fit(embedded, fitted, estimator, options, cross_fit=cross_fit)
     notes += embedded.notes + embedded.answers.notes
-    summary = summarise(run, notes) | {"findings": getattr(estimator, "findings_", [])}
-    summary["start"] = embedded.opening.facts
+    found = embedded.opening.findings(bool(embedded.sources), estimator.name) + getattr(estimator, "findings_", [])
+    summary = summarise(run, notes) | {"findings": found, "start": embedded.opening.facts}
     if embedded.opening.origin.kind == "model":  # The rows that it kept name no picture that could be relabelled.
         summary |= {"n_suspect_labels": 0, "suspect_labels": []}
     summary["seconds"] = {"features": embedded_at - started, "fit": time.perf_counter() - embedded_at}

@@ -13,6 +13,7 @@ from acclimate.features.extraction import Features
 from acclimate.features.names import described_vectors
 from acclimate.methods.start import beliefs
 from acclimate.methods.start.remembering import Seen, kept_source, kept_target, recall
+from acclimate.methods.table import BASELINE
 from acclimate.methods.task import Altered, Start, Task
 from acclimate.model.file import StoredModel
 from acclimate.model.memory import Belief, KeptRows, Memory
@@ -38,6 +39,16 @@ class Opening:
     def classes(self) -> set[str]:
         earlier = self.earlier.labels[self.earlier.given].tolist() if self.earlier else []
         return {*self.origin.classes, *earlier}
+
+    def findings(self, has_source: bool, method: str) -> list[str]:
+        """What came before the method's own fit."""
+        found = []
+        if self.start and not has_source and method != BASELINE:
+            found.append("The target items that the start is surest of stood in for a source.")
+        if self.start and (more := self.start.more_target):
+            earlier = count(len(more.X), "item")
+            found.append(f"{earlier} of earlier targets joined the fit, and the method's counts include them.")
+        return found
 
     @property
     def facts(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -21,10 +21,12 @@ from acclimate.methods.parameters import (
     with_parameters,
 )
 from acclimate.methods.stacking import encode_labels, not_labelled, take_rows, without_padding
+from acclimate.methods.start.absent import widened, without_choice
 from acclimate.methods.start.stand_ins import with_stand_ins
 from acclimate.methods.table import METHODS, LabelUse, MethodEntry, Takes, registered_name
 from acclimate.methods.task import Task
 from acclimate.model.file import StoredModel, write_model
+from acclimate.model.memory import Belief
 from acclimate.model.predictor import KnownRows, Predictor
 from acclimate.runtime.devices import computing_on
 from acclimate.storage.limits import check_class_count
@@ -123,7 +125,8 @@ class Method(ClassifierMixin, BaseEstimator):
         if not isinstance(self.random_state, np.random.RandomState | None):
             SEED.check("random_state", self.random_state)
         own, task = task, self._as_ordinary(task)
-        self._check_task(task)
+        has_choice = task is own or len(np.setdiff1d(task.class_names, UNKNOWN)) > 1
+        self._check_task(task if has_choice else own)
         if self.always_rejects:
             task = task.with_unknown_class()
         self.classes_, self._unknown = task.classes, task.unknown
@@ -134,7 +137,9 @@ class Method(ClassifierMixin, BaseEstimator):
         device, asked = getattr(self, "device", None), task.resources.runtime.device
         self._device = "cpu" if device is None else device if asked == "auto" else asked
         with computing_on(self._device, len(task.Xt)):
-            self.predictor_ = self._fit(task)
+            self.predictor_ = self._fit(task) if has_choice else without_choice(task)
+            if (start := own.resources.start) and not np.isin(own.class_names, task.class_names).all():
+                self._add_absent_classes(own, start.beliefs)
         return self.keep_labels(own, own.Xt)
 
     def keep_labels(self, task: Task, Xt: np.ndarray) -> Self:
@@ -224,6 +229,12 @@ class Method(ClassifierMixin, BaseEstimator):
 
     def _as_ordinary(self, task: Task) -> Task:
         return with_stand_ins(task)
+
+    def _add_absent_classes(self, task: Task, beliefs: Sequence[Belief]) -> None:
+        """Those of the task that the fit went without."""
+        fitted, task = self.stored().class_names, task if self._unknown is None else task.with_unknown_class()
+        self.predictor_ = widened(self.predictor_, fitted, task.class_names, beliefs, task.Xt)
+        self.classes_, self._unknown = task.classes, task.unknown
 
     def _entry(self) -> MethodEntry:
         """Its row in the table. A subclass that has none has its parent's."""

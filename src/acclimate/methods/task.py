@@ -121,10 +121,14 @@ class Task:
         if start := self.resources.start:
             earlier = (label for more in (start.more_source, start.more_target) if more for label in more.labels)
             kept = np.union1d(kept, np.flatnonzero(np.isin(self.class_names, [*start.classes, *earlier])))
+        return replace(self, yt=yt).with_only(kept)
+
+    def with_only(self, kept: np.ndarray) -> "Task":
+        """`kept` has the places of the classes that stay, in order, and all that label a row are among them."""
         places = np.full(self.n_classes + 1, -1)  # The last is where -1 looks.
         places[kept] = np.arange(len(kept))
         unknown = int(places[self.unknown]) if self.unknown in kept.tolist() else None
-        return replace(self, classes=self.classes[kept], ys=places[self.ys], yt=places[yt], unknown=unknown)
+        return replace(self, classes=self.classes[kept], ys=places[self.ys], yt=places[self.yt], unknown=unknown)
 
     def training_set(self, Zs: np.ndarray, Zt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The source plus the labelled target rows, in any representation of the two domains."""

@@ -11,7 +11,7 @@ import safetensors
 import safetensors.numpy
 
 from acclimate.errors import InputError, cause, explained
-from acclimate.model import collaborative, dictionary, heads, novelty, steps  # noqa: F401  (importing them registers their kinds)
+from acclimate.model import collaborative, dictionary, heads, novelty, steps, widened  # noqa: F401  (importing them registers their kinds)
 from acclimate.model.calibration import Beliefs, Calibration
 from acclimate.model.layers import Dense, Weights
 from acclimate.model.memory import Memory

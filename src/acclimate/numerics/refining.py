@@ -11,6 +11,8 @@ from acclimate.numerics.rows import class_sums, column_means, nonzero, softmax, 
 from acclimate.numerics.self_training import edge_weights, whitening
 
 _COMPONENTS, _MOST_NEIGHBOURS, _ROUNDS, _PASSES = 64, 10, 4, 3
+_SPARSE = 0.2, 0.35  # shares of the classes that are present
+_APART = 0.75, 0.9  # shares of the variance between groups; one Gaussian cloud, cut in two, has 0.64
 _LABELS_TO_OVERRULE = 3  # The belief's own worth counts as much as this many labels.
 
 
@@ -89,6 +91,7 @@ def refine(
     likeness = rule.label_sharpness * (1 - 0.8 * trust * believed) * (near.rows @ unit_rows(sums).T)
     belief, cohesion = trust * belief, rule.cohesion * (1 - trust * (1 - purity))
 
+    sure = _best_margins(belief)
     refined, bias = belief + likeness, np.zeros(len(believed))
     for _ in range(_ROUNDS):
         probabilities = softmax(refined)
@@ -100,10 +103,12 @@ def refine(
         weights = probabilities @ (1 / (shares + 0.03 / n_present))
         unbiased = belief - rule.unbiasing * evenness**rule.evenness_power * weights @ belief / weights.sum()
         evidence = unbiased + likeness + cohesion * _cosines_to_others(near.rows, probabilities)
+        # Among a long list of classes, most of which are absent, one that the belief is sure of is rare but real.
+        doubt = ~sums.any(axis=1) * (1 - np.interp(sure, (0.2, 1), (0, 1)) * np.interp(evenness, _SPARSE, (1, 0)))
+        shedding = rule.sparsity * (1 - max(evenness, _SPARSE[0]) ** rule.evenness_power) * doubt
         for _ in range(_PASSES):
             size = n_present * softmax(evidence + bias).mean(axis=0) + 1e-4  # 1 for a typical class
-            shed = rule.sparsity * (1 - evenness**rule.evenness_power) * np.log(size / (size + 1))
-            bias = (bias + shed * ~sums.any(axis=1) - rule.balance * evenness * np.log(size + 0.1)) / 2
+            bias = (bias + shedding * np.log(size / (size + 1)) - rule.balance * evenness * np.log(size + 0.1)) / 2
         refined = evidence + bias
     return refined
 
@@ -112,10 +117,24 @@ def _scaled_and_smoothed(logits: np.ndarray, near: Neighbourhood, rule: Refining
     """Also how far the belief's classes are the target's natural groups."""
     centred = double_centred(logits)
     logits = logits - logits.mean(axis=1, keepdims=True)
+    logits -= _collapse(logits, centred) * logits.mean(axis=0)
     # Rows that are all alike have no lead over each other, and keep the belief's labels.
     logits *= rule.lead / nonzero(np.maximum(centred.max(axis=1).mean(), 1e-3 * np.abs(logits).max()))
     per_class = len(logits) / _effective_number(softmax(logits).mean(axis=0))
     return near.smooth(logits, max(1, int(per_class / 1.6)), rule.smoothing), near.purity(centred.argmax(axis=1))
+
+
+def _collapse(belief: np.ndarray, centred: np.ndarray) -> float:
+    """From 0 to 1. A belief may give every row one class because that is all there is, or because of a shift.
+
+    It is a shift as far as the rows fall into groups that lie well apart in its logits, with one for most classes.
+    """
+    (n, n_classes), groups = belief.shape, centred.argmax(axis=1)
+    sums, counts = class_sums(centred, groups, n_classes)
+    between = np.sum(squared_lengths(sums) / nonzero(counts)) / nonzero(np.sum(centred**2)) - n_classes / n
+    n_groups, n_given = _effective_number(counts / n), _effective_number(np.bincount(belief.argmax(axis=1)) / n)
+    signs = (between, _APART), (n_groups / n_classes, (0.5, 0.8)), (n_groups / n_given, (1.2, 1.6))
+    return float(np.prod([np.interp(sign, ends, (0, 1)) for sign, ends in signs]))
 
 
 def _trust(belief: np.ndarray, given: np.ndarray, believed: np.ndarray, worth: float) -> float:
@@ -124,6 +143,14 @@ def _trust(belief: np.ndarray, given: np.ndarray, believed: np.ndarray, worth: f
     right = max(np.sum(classes[own[rows].argmax(axis=1)] == given[rows]) for own in (belief, double_centred(belief)))
     beyond_chance = (right * len(classes) - len(rows)) / (len(classes) - 1)
     return float(np.clip((beyond_chance + _LABELS_TO_OVERRULE * worth) / (len(rows) + _LABELS_TO_OVERRULE), 0, 1))
+
+
+def _best_margins(belief: np.ndarray) -> np.ndarray:
+    """For each class, the most by which it wins any row, over the mean of such margins."""
+    ordered, best = np.sort(belief, axis=1)[:, -2:], np.zeros(belief.shape[1])
+    margins = ordered[:, -1] - ordered[:, 0]
+    np.maximum.at(best, belief.argmax(axis=1), margins)
+    return best / nonzero(margins.mean())
 
 
 def _effective_number(shares: np.ndarray) -> float:

@@ -21,19 +21,22 @@ class Doubts:
 
     changed: float  # whose label is not the belief's
     unsure: float  # 1 less the belief's mean probability of the label
-    biased: float  # that the belief labels otherwise once each class's mean logit is taken off
-    split: float  # whose nearest others the belief labels otherwise
+    biased: float  # that the belief labels otherwise once each class's mean logit is taken off; squared
+    split: float  # whose nearest others the belief labels otherwise; squared
 
 
-WEIGHTS = Doubts(changed=1.0, unsure=0.5, biased=1.0, split=1.0)
+WEIGHTS = Doubts(changed=0.5, unsure=1.0, biased=5.0, split=4.0)
 
 
 def doubts(logits: np.ndarray, places: np.ndarray, X: np.ndarray) -> Doubts:
-    """`places` has the column of each row's label, or -1 for a class that the belief lacks."""
+    """`places` has the column of each row's label, or -1 for a class that the belief lacks.
+
+    An uneven target makes a belief seem a little biased. One that has collapsed onto a class seems so by half or more.
+    """
     own, centred = logits.argmax(axis=1), double_centred(logits).argmax(axis=1)
     probability = softmax(logits)[np.arange(len(X)), places] * (places >= 0)
-    split = 1 - Neighbourhood.of(X).purity(own)
-    return Doubts(*map(float, [np.mean(own != places), 1 - probability.mean(), np.mean(own != centred), split]))
+    split = (1 - Neighbourhood.of(X).purity(own)) ** 2
+    return Doubts(*map(float, [np.mean(own != places), 1 - probability.mean(), np.mean(own != centred) ** 2, split]))
 
 
 def from_belief(logits: np.ndarray, places: np.ndarray, X: np.ndarray) -> Estimate:

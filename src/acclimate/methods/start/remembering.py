@@ -22,8 +22,9 @@ from acclimate.numerics.rows import (
 
 MOST_SOURCE_ROWS, MOST_LABELLED_ROWS, MOST_GUESSED_ROWS = 2000, 2000, 1000
 _WIDEST = 1024  # features; of wider rows, fewer are kept
-_ROWS_TO_COMPARE = 2000
+_ROWS_TO_COMPARE, _LEAST_PAIRS = 2000, 4
 _ALIKE, _UNLIKE = 0.2, 0.4  # squared gaps between two targets, over the variance within their classes
+_PAIRS_UNDERSTATE = 2.0  # the gap, being the closest rows
 _BY_CHANCE = 1.5  # times the gap that sampling gives on average
 _SAME_ITEM = 0.01  # of the mean squared distance; embedding a picture again moves it by less
 
@@ -83,6 +84,7 @@ def recall(earlier: Seen, source: KeptRows, Xt: np.ndarray, guesses: np.ndarray)
     for setting in np.unique(earlier.settings):
         own = earlier.settings == setting
         gap, size = _gap(earlier.X[own], earlier.labels[own], Xt[sample], guesses[sample])
+        size = min(size, _gap_between_pairs(earlier.X[own], Xt[sample]))
         share = float(np.interp(size, (_ALIKE, _UNLIKE), (1, 0)))
         joins[own] = np.where(earlier.given, share > 0.5, earlier.keys % 1000 < 1000 * share)[own]
         settings[own] *= share <= 0.5
@@ -132,6 +134,18 @@ def _gap(X: np.ndarray, labels: np.ndarray, other: np.ndarray, other_labels: np.
     if not (freedom := len(X) - len(classes) + len(other) - both.sum()):
         return gap, np.inf
     return gap, float(gap @ gap / nonzero(scatter / freedom) - _BY_CHANCE / precisions.sum())
+
+
+def _gap_between_pairs(X: np.ndarray, other: np.ndarray) -> float:
+    """The same size, from the rows that are each other's nearest. It holds even if the guessed classes are wrong."""
+    centre = column_means(X)
+    forth, back = (nearest(A - centre, B - centre, 1)[0][:, 0] for A, B in ((X, other), (other, X)))
+    paired = np.flatnonzero(back[forth] == np.arange(len(X)))
+    if len(paired) < _LEAST_PAIRS:
+        return np.inf
+    gaps = other[forth[paired]] - X[paired]
+    within = gaps.var(axis=0, ddof=1).sum() / 2
+    return float(np.sum(gaps.mean(axis=0) ** 2) / nonzero(within) - 2 / len(paired)) * _PAIRS_UNDERSTATE
 
 
 def _fair_sample(labels: np.ndarray, turns: np.ndarray, size: int) -> np.ndarray:

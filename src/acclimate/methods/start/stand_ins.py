@@ -6,18 +6,21 @@ import numpy as np
 import pandas as pd
 
 from acclimate.methods.task import Start, Task
-from acclimate.model.heads import LinearHead
 from acclimate.model.memory import Belief
-from acclimate.numerics.refining import Neighbourhood, clarity, double_centred, refine
-from acclimate.numerics.rows import class_means, column_means, ranks_in_class, spread_sample, unit_rows
+from acclimate.numerics.refining import Neighbourhood, clarity, refine
+from acclimate.numerics.rows import class_means, column_means, ranks_in_class, spread_sample
 
-_MOST_ROWS = 20_000  # of the target, that a belief is refined on
+_MOST_ROWS, _MOST_LOGITS = 20_000, 2**23  # of the target, that a belief is refined on
 _SUREST, _MOST_A_CLASS = 0.7, 100  # the share of a class's rows that stand in for it, and their greatest number
 _STRAY_GAP = 0.6  # of a typical row's lead over its mean logit
+_LEAST_STRAY_GAP = 4.0  # The best logits of real classes differ by nearly this much.
 
 
 def with_stand_ins(task: Task) -> Task:
-    """The task as an ordinary one. Only the fit sees it, so nothing that judges the fit takes a guess for a label."""
+    """The task as an ordinary one, without the classes that get no rows.
+
+    Only the fit sees it, so nothing that judges the fit takes a guess for a label.
+    """
     start = task.resources.start
     if start is None:
         return task
@@ -31,10 +34,11 @@ def with_stand_ins(task: Task) -> Task:
         if len(wanted := wanted[~has_source[wanted] & (wanted != task.unknown)]):
             task = _filled(task, belief, believed, wanted)
             has_source[task.ys] = True
-    task = _with_placeholders(task, start)
     # A start from names has had their say, and the stand-ins would only seem to confirm them.
     names = own.resources.name_vectors if len(own.Xs) else {}
-    return replace(task, resources=replace(task.resources, start=None, name_vectors=names))
+    task = replace(task, resources=replace(task.resources, start=None, name_vectors=names))
+    kept = np.union1d(task.ys, task.yt[task.labelled])
+    return task.with_only(kept if task.unknown is None else np.union1d(kept, task.unknown))
 
 
 def _with_earlier_rows(task: Task, start: Start) -> Task:
@@ -48,7 +52,7 @@ def _with_earlier_rows(task: Task, start: Start) -> Task:
 
 def _filled(task: Task, belief: Belief | None, believed: np.ndarray, wanted: np.ndarray) -> Task:
     """Gives the `wanted` classes rows, where the target has any. The belief's columns are the classes `believed`."""
-    rows = np.union1d(spread_sample(task.Xt, _MOST_ROWS), task.labelled)
+    rows = np.union1d(spread_sample(task.Xt, min(_MOST_ROWS, _MOST_LOGITS // task.n_classes)), task.labelled)
     rows = rows[task.yt[rows] != task.unknown]
     if not len(rows):
         return task
@@ -63,12 +67,15 @@ def _filled(task: Task, belief: Belief | None, believed: np.ndarray, wanted: np.
     refined = refine(logits, near, np.where(given >= 0, classes.searchsorted(given), -1), worth)
     labels = np.where(given >= 0, given, classes[refined.argmax(axis=1)])
 
-    ranks = ranks_in_class(labels, np.where(given >= 0, np.inf, refined.max(axis=1) - refined.mean(axis=1)))
-    chosen = ranks < np.minimum(_SUREST * np.bincount(labels), _MOST_A_CLASS)[labels]
-    if belief:
-        chosen &= (ranks == 0) | _suit_some_class(logits[:, classes.searchsorted(believed)], near)
-    chosen = (chosen | (given >= 0)) & np.isin(labels, wanted)
-    stand_ins = X[chosen]
+    sureness = np.where(given >= 0, np.inf, refined.max(axis=1) - refined.mean(axis=1))
+    fit = (given >= 0) | (_suit_some_class(logits[:, classes.searchsorted(believed)], near) if belief else True)
+    quota = np.clip(_SUREST * np.bincount(labels, fit), 1, _MOST_A_CLASS)
+    ranks = ranks_in_class(labels, sureness - np.ptp(refined) * ~fit)
+    chosen = ((ranks < quota[labels]) | (given >= 0)) & np.isin(labels, wanted)
+    # Each is blended with its nearest rows, or it would seem far closer to the source than the rows left out do.
+    others = near.indices[chosen, :2]
+    others = np.where(labels[others] == labels[chosen, None], others, np.flatnonzero(chosen)[:, None])
+    stand_ins = (X[chosen] + X[others].sum(axis=1)) / (1 + others.shape[1])
     if (shared := np.isin(labels, task.ys)).any():  # They are moved back to where the other classes' rows lie.
         stand_ins = stand_ins - column_means(
             X[shared] - class_means(task.Xs, task.ys, task.n_classes)[0][labels[shared]]
@@ -79,22 +86,8 @@ def _filled(task: Task, belief: Belief | None, believed: np.ndarray, wanted: np.
 def _suit_some_class(logits: np.ndarray, near: Neighbourhood) -> np.ndarray:
     """A stray must not stand in for a class, or it could never be rejected. Even its best logit is low."""
     best = near.smooth(logits.max(axis=1, keepdims=True), 10, 2.0)[:, 0]
-    return best >= np.quantile(best, 0.75) - _STRAY_GAP * double_centred(logits).max(axis=1).mean()
-
-
-def _with_placeholders(task: Task, start: Start) -> Task:
-    """A class that the target seems to lack gets one row, which lies where its belief points, or else anywhere."""
-    absent = np.setdiff1d(_places(task, start.classes), np.append(task.ys, task.yt))
-    if not len(absent := absent[absent != task.unknown]):
-        return task
-    X = task.Xt[spread_sample(task.Xt, _MOST_ROWS)]
-    directions = np.random.default_rng(0).normal(size=(task.n_classes, X.shape[1]))
-    for belief in start.beliefs[::-1]:
-        weights = (belief.linear or LinearHead.fitted_to(X, belief.logits(X))).weights.T
-        directions[_places(task, belief.classes)] = weights - weights.mean(axis=0)
-    radius = np.sqrt(X.var(axis=0).sum()) or np.linalg.norm(X[0])
-    centre = column_means(task.Xs if len(task.Xs) else X)
-    return _with_source_rows(task, centre + radius * unit_rows(directions[absent]), absent)
+    lead = np.mean(logits.max(axis=1) - logits.mean(axis=1))
+    return best >= np.quantile(best, 0.75) - max(_STRAY_GAP * lead, _LEAST_STRAY_GAP)
 
 
 def _with_source_rows(task: Task, X: np.ndarray, labels: np.ndarray) -> Task:
