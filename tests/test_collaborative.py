@@ -1,3 +1,5 @@
+import json
+
 import literal
 import numpy as np
 import pytest
@@ -85,3 +87,15 @@ def test_pixel_neighbours_from_folders(cli, folders, tmp_path):
         cli("predict", tmp_path / "run/model.acclimate", folders[1]).out
         == (tmp_path / "run/predictions.csv").read_text()
     )
+
+
+def test_bench_finds_the_papers_neighbours_on_pixels(folders, tmp_path):
+    suite = tmp_path / "own.toml"
+    suite.write_text(
+        f'title = ""\nprotocol = ""\ndomains = {{ S.path = "{folders[0].name}", T.path = "{folders[1].name}" }}'
+    )
+    options = {"methods": "tclr", "preset": "paper", "backbone": "pixels", "tasks": "S>T", "out": tmp_path / "out"}
+    runs = acclimate.bench(suite, data=folders[0].parent, **options).runs.set_index("method")
+    assert [json.loads(runs["params"][row])["neighbors"] for row in ("tclr", "tclr-paper")] == ["features", "pixels"]
+    alone = acclimate.adapt(*folders, method="tclr", preset="paper", backbone="pixels").summary["accuracy"]
+    assert runs["accuracy"]["tclr-paper"] == pytest.approx(alone)

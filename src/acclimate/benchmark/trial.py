@@ -17,10 +17,13 @@ from acclimate.benchmark.datasets import LabelledSet, Pair
 from acclimate.benchmark.splits import Split, draw_split
 from acclimate.benchmark.starts import run_start, zero_shot
 from acclimate.benchmark.suite import Job
-from acclimate.data.domain import UNKNOWN
+from acclimate.data.domain import UNKNOWN, make_domain
 from acclimate.errors import CollapseError, check_choice
+from acclimate.features.base import Backbone
+from acclimate.features.extraction import featurise
+from acclimate.features.table import make_backbone
 from acclimate.methods.base import Method
-from acclimate.methods.table import BASELINE
+from acclimate.methods.table import BASELINE, METHODS
 from acclimate.methods.task import Resources, Task
 from acclimate.model.file import StoredModel
 from acclimate.runtime.settings import Runtime
@@ -35,11 +38,20 @@ RETRIEVAL = tuple(f"{who}{what}" for who in ("", "seen_") for what in ("map", *(
 
 
 def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
+    method = job.estimator()
+    if job.row.preset and pair.source.images:
+        wanted = METHODS[method.name].paper_on_images
+        method.set_params(**{key: value for key, value in wanted.items() if key not in job.params})
     per_class = job.setting.source_per_class.get(job.domains[0])
     split = draw_split(pair.source, pair.target, job.setting, per_class, job.seed)
     if job.row.start:
         return _from_another_start(job, pair, split, runtime)
-    method = job.estimator()
+    if method.extra_backbone:
+        if not pair.source.images:
+            return {"warnings": "not run: its settings need the images"}
+        extra = make_backbone(method.extra_backbone)
+        sets = [_with_extra(rows, extra, runtime) for rows in (split.source, split.target, split.scored)]
+        split = replace(split, source=sets[0], target=sets[1], scored=sets[2])
     source = split.source.take(split.drawn)
     if per_class and "n_per_class" in method.get_params():
         method.set_params(n_per_class=job.params.get("n_per_class", per_class))
@@ -100,6 +112,12 @@ def _from_another_start(job: Job, pair: Pair, split: Split, runtime: Runtime) ->
             scores |= _trust(stored, summary["estimated_accuracy"], split, with_labels=summary["n_labelled"] > 0)
     params = json.dumps(job.estimator().plain_params())
     return scores | {"seconds": time.perf_counter() - started, "params": params, "warnings": ""}
+
+
+def _with_extra(rows: LabelledSet, backbone: Backbone, runtime: Runtime) -> LabelledSet:
+    [extra] = featurise([make_domain("A benchmark's domain", rows.images)], backbone, runtime)
+    held_out = rows.held_out and _with_extra(rows.held_out, backbone, runtime)
+    return replace(rows, X=np.hstack([rows.X, extra.X]), held_out=held_out)
 
 
 def _task(source: LabelledSet, target: LabelledSet, given: np.ndarray | None, resources: Resources) -> Task:

@@ -67,7 +67,7 @@ METHODS = {
     "cnrc": _collaborative("collaborative:CNRC", "TCLR with no neighbours", "n^2", "Waqas et al., 2013"),
     "cr": _collaborative("collaborative:CR", "Plain collaborative coding", "n^2", "Zhang et al., 2011"),
     "lmllc": _dictionary(
-        "dictionary:LMLLC", "Local codes with a graph and matched means", "n^2", "Meng et al.", paper={}
+        "dictionary:LMLLC", "Local codes with a graph and matched means", "n^2", "Meng et al.", paper={"overlap": 0}
     ),
     "lapllc": _dictionary("dictionary:LapLLC", "LMLLC without matched means", "n^2", "Min et al., 2016"),
     "llc": _dictionary("dictionary:LLC", "Local codes alone", "n^2", "Wang et al., 2010"),
@@ -127,7 +127,7 @@ METHODS = {
         "An encoder for each domain, aligned in features and geometry",
         "n^2",
         "Han, Ma and Zhang",
-        paper={"kernel": "plain"},
+        paper={"kernel": "plain", "noise": 0, "shortcut": 0},
     ),
     "dan": _deep("deep.estimators:DAN", "Matches kernel means of the features", "d C", "Long et al., 2015"),
     "wmmd": _deep("deep.estimators:WMMD", "DAN for a target with other class shares", "d C", "Yan et al., 2017"),
