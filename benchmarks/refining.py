@@ -41,10 +41,10 @@ def targets(data):
 
 
 def gains(cases, rule):
-    found = [
-        (family, mix, 100 * (np.mean(refine(logits, near, np.full(len(y), -1), rule=rule).argmax(axis=1) == y) - plain))
-        for family, mix, logits, near, y, plain in cases
-    ]
+    found = []
+    for family, mix, logits, near, y, plain in cases:
+        refined, _ = refine(logits, near, np.full(len(y), -1), rule=rule)
+        found.append((family, mix, 100 * (np.mean(refined.argmax(axis=1) == y) - plain)))
     return pd.DataFrame(found, columns=["family", "mix", "gain"]).pivot_table("gain", "mix", "family")
 
 

@@ -60,6 +60,11 @@ def test_a_model_with_absent_classes_is_exported_as_it_predicts(tmp_path):
     assert np.mean(model.predict(Xs) == ys) > 0.95
 
 
+def test_a_linear_classifier_outlasts_a_first_target_of_one_item():
+    model = acclimate.adapt(LogisticRegression().fit(Xs, ys), Xs[:1], report=False).model
+    assert acclimate.adapt(model, (Xs, ys), report=False).summary["accuracy"] == 1
+
+
 def test_columns_go_by_name_and_classes_pick_a_subset():
     columns, names = [f"f{column}" for column in range(10)], np.array([*"abcde"])
     classifier = LogisticRegression().fit(pd.DataFrame(Xs, columns=columns), names[ys])
@@ -72,6 +77,7 @@ def test_columns_go_by_name_and_classes_pick_a_subset():
     ("source", "options", "message"),
     [
         (LogisticRegression(), {}, "is not fitted"),
+        (acclimate.CORAL(), {}, "is not fitted"),
         (LinearRegression().fit(Xs, ys), {}, "no scikit-learn classifier"),
         (LogisticRegression().fit(Xs[:, :4], ys), {}, "has 10 features, but the classifier takes 4"),
         (LogisticRegression().fit(Xs, ys), {"classes": [0, 9]}, "has no class '9'"),

@@ -97,6 +97,11 @@ def test_with_no_backbone_for_text_it_is_a_few_shot_classifier():
     assert acclimate.adapt(None, X, classes=range(6), labels=labels).model.predict(X).tolist() == numbers.tolist()
 
 
+def test_one_label_is_a_start_though_it_cannot_be_held_out():
+    summary = acclimate.adapt(None, X, classes=[0, 1], labels={0: 0}).summary
+    assert summary["held_out"] is None and summary["start"]["needs_labels"] and summary["absent_classes"] == ["1"]
+
+
 def test_held_out_labels_do_not_reach_the_stand_ins():
     shuffled = np.random.default_rng(0).permutation(y)
     labels = {row: shuffled[row] for row in range(0, len(y), 3)}
@@ -168,7 +173,7 @@ def test_cosines_leave_each_row_out_as_a_slow_loop_does():
 def test_refining_ignores_the_scale_of_a_belief_and_the_order_of_its_classes(n, n_classes, scale, seed):
     rng = np.random.default_rng(seed)
     logits, near, order = rng.normal(size=(n, n_classes)), Neighbourhood.of(X[::3][:n]), rng.permutation(n_classes)
-    refined, none = refine(logits, near, np.full(n, -1)), np.full(n, -1)
+    refined, _ = refine(logits, near, none := np.full(n, -1))
     assert np.isfinite(refined).all()
-    again = refine(scale * logits[:, order] + rng.normal(size=(n, 1)), near, none)
+    again, _ = refine(scale * logits[:, order] + rng.normal(size=(n, 1)), near, none)
     np.testing.assert_allclose(again, refined[:, order], atol=1e-4)

@@ -71,7 +71,9 @@ def read_origin(options: Options, estimator: Method, runtime: Runtime) -> Origin
 def _kind_of(source: Any) -> Kind:
     if source is None:
         return "names"
-    if isinstance(source, Model | Method) or (_is_path(source) and str(source).lower().endswith(".acclimate")):
+    if isinstance(source, Model) or (isinstance(source, Method) and hasattr(source, "predictor_")):
+        return "model"
+    if _is_path(source) and str(source).lower().endswith(".acclimate"):
         return "model"
     if not _is_path(source):
         return "classifier" if hasattr(type(source), "fit") else "source"

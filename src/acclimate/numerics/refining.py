@@ -76,8 +76,8 @@ def double_centred(logits: np.ndarray) -> np.ndarray:
 
 def refine(
     logits: np.ndarray, near: Neighbourhood, given: np.ndarray, worth: float = 1.0, rule: Refining = Refining()
-) -> np.ndarray:
-    """New logits. Their scale on entry plays no part, and a class that the belief lacks has NaN there.
+) -> tuple[np.ndarray, float]:
+    """New logits, and the trust in the old. Their scale plays no part, and a class that the belief lacks has NaN.
 
     `given` has the user's labels, or -1. They say how far the belief holds, beginning at its `worth` from 0 to 1, and
     the rest of the evidence is likeness to the labelled rows.
@@ -88,7 +88,7 @@ def refine(
         belief[:, believed], purity = _scaled_and_smoothed(logits[:, believed], near, rule)
         trust = _trust(belief[:, believed], given, believed, worth) if labelled.any() else 1.0
     sums = class_sums(near.rows, given, len(believed))[0]
-    likeness = rule.label_sharpness * (1 - 0.8 * trust * believed) * (near.rows @ unit_rows(sums).T)
+    likeness = rule.label_sharpness * (1 - trust * believed) * (near.rows @ unit_rows(sums).T)
     belief, cohesion = trust * belief, rule.cohesion * (1 - trust * (1 - purity))
 
     sure = _best_margins(belief)
@@ -110,7 +110,7 @@ def refine(
             size = n_present * softmax(evidence + bias).mean(axis=0) + 1e-4  # 1 for a typical class
             bias = (bias + shedding * np.log(size / (size + 1)) - rule.balance * evenness * np.log(size + 0.1)) / 2
         refined = evidence + bias
-    return refined
+    return refined, trust
 
 
 def _scaled_and_smoothed(logits: np.ndarray, near: Neighbourhood, rule: Refining) -> tuple[np.ndarray, float]:

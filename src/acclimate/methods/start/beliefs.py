@@ -83,8 +83,9 @@ def as_storable(belief: Belief, X: np.ndarray) -> Belief | None:
     steps = nonzero(column_deviations(X, centre))
     scores = head.scores(np.vstack([centre, centre + np.diag(steps)]))
     weights = (scores[1:] - scores[0]) / steps[:, None]
-    linear, true = LinearHead(weights, scores[0] - centre @ weights), head.scores(X)
-    is_linear = len(X) > 1 and np.abs(linear.scores(X) - true).max() < 1e-4 * np.ptp(true, axis=0).max()
+    probes = np.vstack([X, centre + steps * np.random.default_rng(0).random((20, len(steps)))])
+    linear, true = LinearHead(weights, scores[0] - centre @ weights), head.scores(probes)
+    is_linear = np.abs(linear.scores(probes) - true).max() < 1e-4 * np.ptp(true, axis=0).max()
     return replace(belief, predictor=Predictor([], [], linear)) if is_linear else None
 
 

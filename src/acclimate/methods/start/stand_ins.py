@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from acclimate.errors import InputError
 from acclimate.methods.task import Start, Task
 from acclimate.model.memory import Belief
 from acclimate.numerics.refining import Neighbourhood, clarity, refine
@@ -38,6 +39,8 @@ def with_stand_ins(task: Task) -> Task:
     names = own.resources.name_vectors if len(own.Xs) else {}
     task = replace(task, resources=replace(task.resources, start=None, name_vectors=names))
     kept = np.union1d(task.ys, task.yt[task.labelled])
+    if not np.any(kept != task.unknown):
+        raise InputError("Nothing tells the classes apart. Give --labels with a few items of each, and use auto.")
     return task.with_only(kept if task.unknown is None else np.union1d(kept, task.unknown))
 
 
@@ -64,12 +67,14 @@ def _filled(task: Task, belief: Belief | None, believed: np.ndarray, wanted: np.
         if linear := belief.linear:
             worth = float(np.clip(clarity(X, linear.weights) - 1, 0, 1))
     near = Neighbourhood.of(X)
-    refined = refine(logits, near, np.where(given >= 0, classes.searchsorted(given), -1), worth)
+    refined, trust = refine(logits, near, np.where(given >= 0, classes.searchsorted(given), -1), worth)
     labels = np.where(given >= 0, given, classes[refined.argmax(axis=1)])
 
     sureness = np.where(given >= 0, np.inf, refined.max(axis=1) - refined.mean(axis=1))
     fit = (given >= 0) | (_suit_some_class(logits[:, classes.searchsorted(believed)], near) if belief else True)
-    quota = np.clip(_SUREST * np.bincount(labels, fit), 1, _MOST_A_CLASS)
+    # As the labels contradict the belief, a class that has some is left to those.
+    share = _SUREST * np.where(np.isin(labels, given), trust, 1)
+    quota = np.clip(np.bincount(labels, share * fit), 1, _MOST_A_CLASS)
     ranks = ranks_in_class(labels, sureness - np.ptp(refined) * ~fit)
     chosen = ((ranks < quota[labels]) | (given >= 0)) & np.isin(labels, wanted)
     # Each is blended with its nearest rows, or it would seem far closer to the source than the rows left out do.
@@ -77,9 +82,8 @@ def _filled(task: Task, belief: Belief | None, believed: np.ndarray, wanted: np.
     others = np.where(labels[others] == labels[chosen, None], others, np.flatnonzero(chosen)[:, None])
     stand_ins = (X[chosen] + X[others].sum(axis=1)) / (1 + others.shape[1])
     if (shared := np.isin(labels, task.ys)).any():  # They are moved back to where the other classes' rows lie.
-        stand_ins = stand_ins - column_means(
-            X[shared] - class_means(task.Xs, task.ys, task.n_classes)[0][labels[shared]]
-        )
+        means = class_means(task.Xs, task.ys, task.n_classes)[0]
+        stand_ins = stand_ins - column_means(X[shared] - means[labels[shared]])
     return _with_source_rows(task, stand_ins, labels[chosen])
 
 
