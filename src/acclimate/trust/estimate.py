@@ -46,14 +46,13 @@ def floor(said: Testimony, weights: FloorWeights = FloorWeights()) -> float:
     """The least accuracy that the testimony makes likely.
 
     Judges that go by nearness to the source fail together when the target looks little like it. Their agreement then
-    counts only as far as it survives another guess at the shift, and is borne out by the classes' names.
+    counts only as far as it survives another guess at the shift, and is borne out by the classes' names. Names that get
+    the source right do not go by nearness to it, so their agreement lifts that doubt.
     """
     unlike = max(0.0, 1 - said.resemblance / weights.full_resemblance)
+    shared = weights.centred_dissent * unlike * said.centred_dissent + weights.unlikeness * unlike**2 * (1 - said.named)
     errors = (
-        weights.dissent * said.dissent
-        + weights.centred_dissent * unlike * said.centred_dissent
-        + weights.unlikeness * unlike**2 * (1 - said.named)
-        + weights.thinness * said.thinness
+        weights.dissent * said.dissent + (1 - said.named * said.name_skill) * shared + weights.thinness * said.thinness
     )
     # Even no dissent at all leaves room for a few errors.
     return max(0.0, 1 - errors - 3 / (said.n_distinct + 3))

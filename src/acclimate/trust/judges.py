@@ -22,7 +22,8 @@ class Testimony:
     dissent: float  # how often the nearest source item and class mean, after the likeliest shift, name another class
     centred_dissent: float  # the same, if the whole gap between the domains is a shift
     resemblance: float  # the mean cosine between a row and its class's mean in the source
-    named: float  # the agreement, beyond chance, with the classes' names; 0 without them
+    named: float  # the agreement with the classes' names, as Cohen's kappa; 0 without them
+    name_skill: float  # the same for the source's labels
     thinness: float  # the mean of 1 over the number of source items in a row's class
     n_distinct: int
 
@@ -35,6 +36,7 @@ class Judges:
     centred: np.ndarray
     cosines: np.ndarray  # rows x classes
     by_name: np.ndarray | None
+    name_skill: float
     n_distinct: int
 
     def on(self, predicted: np.ndarray) -> Testimony:
@@ -43,11 +45,17 @@ class Judges:
         def dissent(votes: np.ndarray) -> float:
             return 1 - float(np.take_along_axis(agree, votes, axis=1).mean())
 
-        chance = 1 / len(self.classes)
-        named = 0.0 if self.by_name is None else max(0.0, 1 - dissent(self.by_name[:, None]) / (1 - chance))
+        named = 0.0 if self.by_name is None else _kappa(agree, self.by_name)
         resemblance = max(0.0, float(np.sum(self.cosines * agree) / len(predicted)))
         thinness = float(np.mean(agree @ (1 / self.class_sizes)))
-        return Testimony(dissent(self.aligned), dissent(self.centred), resemblance, named, thinness, self.n_distinct)
+        aligned, centred = dissent(self.aligned), dissent(self.centred)
+        return Testimony(aligned, centred, resemblance, named, self.name_skill, thinness, self.n_distinct)
+
+
+def _kappa(labels: np.ndarray, votes: np.ndarray) -> float:
+    """`labels` marks each row's class. Two classifiers that put everything in one class agree only by chance."""
+    chance = labels.mean(axis=0)[votes].mean()
+    return max(0.0, float((labels[np.arange(len(votes)), votes].mean() - chance) / max(1 - chance, 1e-9)))
 
 
 def call_judges(view: Survey, rows: np.ndarray, name_scores: tuple[np.ndarray, np.ndarray] | None) -> Judges:
@@ -62,13 +70,14 @@ def call_judges(view: Survey, rows: np.ndarray, name_scores: tuple[np.ndarray, n
         return np.column_stack([view.codes[neighbours], cosines.argmax(axis=1)]), cosines
 
     aligned, cosines = votes(Zt - shift)
-    by_name = None
+    by_name, skill = None, 0.0
     if name_scores:
         on_source, on_target = name_scores[0], name_scores[1][rows]
         bias = class_means(on_source, view.codes, len(means))[0].mean(axis=0)
         by_name = (on_target - (1 - share) * bias - share * on_target.mean(axis=0)).argmax(axis=1)
-    n_distinct = len(np.unique(row_keys(Zt)))
-    return Judges(view.classes, np.bincount(view.codes), aligned, votes(Zt - gap)[0], cosines, by_name, n_distinct)
+        skill = _kappa(view.codes[:, None] == np.arange(len(means)), (on_source - bias).argmax(axis=1))
+    centred, n_distinct = votes(Zt - gap)[0], len(np.unique(row_keys(Zt)))
+    return Judges(view.classes, np.bincount(view.codes), aligned, centred, cosines, by_name, skill, n_distinct)
 
 
 def scores_by_name(
