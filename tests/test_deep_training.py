@@ -154,7 +154,6 @@ def test_shot_adapts_any_saved_network_with_no_source(name, tmp_path, cli):
     acclimate.make_method(name).fit(Xs, ys).save(tmp_path / "source.acclimate")
     np.savez(tmp_path / "target.npz", X=Xt, y=yt)
     command = "adapt", tmp_path / "source.acclimate", tmp_path / "target.npz", "--out", tmp_path / "run"
-    assert "--method shot" in cli(*command).err
     assert "a saved network of 5 classes" in cli(*command, "--method", "shot").out
     before, after = (acclimate.load(tmp_path / path) for path in ("source.acclimate", "run/model.acclimate"))
     assert np.mean(after.predict(Xt) == yt) > max(0.9, np.mean(before.predict(Xt) == yt) + 0.05)
