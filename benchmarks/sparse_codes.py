@@ -5,7 +5,8 @@ from itertools import permutations
 from pathlib import Path
 
 import numpy as np
-from sklearn.decomposition import MiniBatchDictionaryLearning
+from sklearn.cluster import KMeans
+from sklearn.decomposition import DictionaryLearning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize, scale
 
@@ -19,10 +20,12 @@ def read(name):
 
 domains = {name: read(name) for name in ("photo", "sketch")}
 rows = {name: normalize(scale(normalize(X))) for name, (X, _) in domains.items()}
+both = np.vstack(list(rows.values()))
+atoms = KMeans(128, n_init=1, random_state=0).fit(both).cluster_centers_
+start = {"dict_init": atoms, "code_init": np.zeros((len(both), len(atoms))), "random_state": 0}
+solvers = {"fit_algorithm": "cd", "transform_algorithm": "lasso_cd"}
 # Its objective is half of ours, so its weight is half of lam.
-coder = MiniBatchDictionaryLearning(
-    128, alpha=0.05, max_iter=10, fit_algorithm="cd", transform_algorithm="lasso_cd", random_state=0
-).fit(np.vstack(list(rows.values())))
+coder = DictionaryLearning(len(atoms), alpha=0.05, max_iter=10, **start, **solvers).fit(both)
 codes = {name: coder.transform(X) for name, X in rows.items()}
 use = np.array([np.abs(Z).mean(axis=0) for Z in codes.values()])
 print(f"Atoms that one domain uses four times as much as the other: {np.mean(use.max(0) > 4 * use.min(0)):.0%}")

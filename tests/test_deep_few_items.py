@@ -103,6 +103,13 @@ def test_defaults_stay_near_no_adaptation(name, source, target, data):
     assert ours.score(Xt, yt) > plain.score(Xt, yt) - 0.05
 
 
+def test_shot_learns_hundreds_of_small_classes():
+    rng, labels = np.random.default_rng(0), np.repeat(np.arange(320), 3)
+    centres = rng.normal(size=(320, 48))[labels]
+    source, target = centres + 0.7 * rng.normal(size=(2, *centres.shape))
+    assert acclimate.SHOT().fit(*acclimate.stack(source, labels, target)).score(target, labels) > 0.9
+
+
 def test_two_stream_ranks_unseen_products_better_than_centring(data, tmp_path):
     options = {"backbone": "dinov2-small", "methods": "centred,two-stream", "out": tmp_path}
     means = acclimate.bench("grocery-retrieval", data=data, **options).runs.groupby("method")["map"].mean()

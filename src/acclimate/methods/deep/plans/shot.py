@@ -12,6 +12,7 @@ from acclimate.methods.deep.loop import Losses, Optimiser, Stage, Update
 from acclimate.methods.deep.plans.streams import Streams
 
 _LABEL_SMOOTHING = 0.1
+_CLASSES_A_BATCH = 64
 
 
 class SHOT(Streams):
@@ -27,6 +28,10 @@ class SHOT(Streams):
 
     def source_losses(self, z: Tensor, labels: Tensor) -> Losses:
         return {"classification": F.cross_entropy(self.classifier(z), labels, label_smoothing=_LABEL_SMOOTHING)}
+
+    def source_optimiser(self) -> Optimiser:
+        """With more classes than a batch holds, each is met less often, and the warm-up would end unfinished."""
+        return Optimiser(self.setup.rate * max(1, self.setup.n_classes / _CLASSES_A_BATCH))
 
     def stages(self) -> list[Stage]:
         return [self.warm_up(), self.adaptation()]
