@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import shifted_blobs
 from scipy import stats
+from sklearn.metrics import cohen_kappa_score
 
 import acclimate
 from acclimate.model.calibration import Calibration
@@ -15,9 +16,11 @@ from acclimate.numerics.rows import unit_rows
 from acclimate.trust.assessment import Case, assess
 from acclimate.trust.audit import Audit
 from acclimate.trust.confidence import calibrate
-from acclimate.trust.estimate import from_audit
+from acclimate.trust.estimate import floor, from_audit
 from acclimate.trust.holdout import Clues, Guesses, HeldOut
+from acclimate.trust.judges import call_judges
 from acclimate.trust.promise import promise
+from acclimate.trust.survey import survey
 
 CLASSES = np.array(["0", "1", "2"])
 # The chance of an error, by the rank of the model's confidence.
@@ -200,3 +203,24 @@ def test_confidence_has_the_estimate_as_its_mean_and_stays_below_certainty(seed,
     probabilities = Calibration(trust).beliefs(logits, logits, sharpness, none, none).probabilities
     assert probabilities.max(axis=1).mean() == pytest.approx(accuracy, abs=0.002)
     assert probabilities.max() == pytest.approx((1 + accuracy) / 2) and np.allclose(probabilities.sum(axis=1), 1)
+
+
+def names_testimony(predicted, on_target):
+    """The names get the source right, and score the target's rows as given."""
+    Xs, ys, Xt, _ = shifted_blobs()
+    view = survey(Xs, ys.astype(str), Xt, np.arange(0))
+    scores = np.eye(3)[view.codes], on_target[view.target]
+    return call_judges(view, np.ones(len(Xt), dtype=bool), scores).on(CLASSES[predicted[view.target]])
+
+
+def test_the_names_vouch_for_a_result_only_beyond_chance():
+    yt = shifted_blobs()[3]
+    swapped = np.where(np.arange(len(yt)) % 4, yt, (yt + 1) % 3)
+    said = names_testimony(swapped, np.eye(3)[yt])
+    assert said.named == pytest.approx(cohen_kappa_score(swapped, yt)) and said.name_skill == 1
+    assert names_testimony(0 * yt, 100 * np.eye(3)[0 * yt]).named == 0
+
+
+def test_names_lift_the_floor_of_an_unlike_target_only_if_they_get_the_source_right():
+    said = replace(names_testimony(yt := shifted_blobs()[3], np.eye(3)[yt]), resemblance=0.1, centred_dissent=0.4)
+    assert floor(said) > 0.9 > 0.7 > floor(replace(said, name_skill=0.0))
