@@ -57,7 +57,7 @@ def decide(evidence: Evidence, constants: Constants, evenness: float | None, rej
     members = weighed_by_graph(members, aligned.logits, graph, constants.smoothness_power)
     prior = total(members)
     coherence = graph.smoothness(prior)
-    constants = constants.at(coherence)
+    unscaled, constants = constants, constants.at(coherence)
 
     # The members' own view of the mix counts as far as the shift is too small to mislead them.
     shares = mix.shares + (1 - mix.shifted) * (rows.shares(softmax(prior)) - mix.shares)
@@ -69,7 +69,8 @@ def decide(evidence: Evidence, constants: Constants, evenness: float | None, rej
     if labelled.any():
         beliefs = np.array([1 - evenness, evenness])
         guesses = [free.probabilities, even.probabilities]
-        lesson = learn_from_labels(guesses, beliefs, plain, evidence.names, graph, constants)
+        lesson = learn_from_labels(guesses, beliefs, plain, evidence.names, graph, unscaled)
+        constants = unscaled.at(coherence ** (1 - lesson.breadth))  # Labels tie the target's groups to its classes.
         probabilities, trust = lesson.probabilities, lesson.trust
         members = [*(replace(member, weight=trust * member.weight) for member in members), lesson.correction]
 

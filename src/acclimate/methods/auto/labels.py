@@ -23,13 +23,14 @@ _BENEFIT_OF_DOUBT = 2  # labels
 _ROWS_FOR_HEAD = 5000
 # What may be wrong with the guesses: little, regions of the graph, or the boundaries between classes. Each gives the
 # reach of a label over the graph and along the classes' directions, as shares of `label_reach`.
-_FAULTS = (0.2, 0.2), (1.2, 0.4), (0.4, 1.2)
+_FAULTS = (0.3, 0.15), (1.5, 0.15), (0.4, 1.2)
 
 
 @dataclass(frozen=True)
 class Lesson:
     probabilities: np.ndarray
     trust: float  # from nearly 0 to 1, in the source; it falls as the labels contradict the guesses
+    breadth: float  # from 0 to 1, how far the labels speak for the whole target
     correction: Member  # the logits that the labels add
 
 
@@ -60,7 +61,9 @@ def learn_from_labels(
     offsets -= offsets.mean(axis=1, keepdims=True)
     steps = kernel_features([graph.rows])
     kernel = run_steps(steps, graph.rows)
-    regions = smooth(kernel - kernel.mean(axis=0), graph.walk, np.full(len(kernel), constants.smoothing * graph.worth))
+    regions = smooth(
+        kernel - kernel.mean(axis=0), graph.walk, np.full(len(kernel), constants.far_smoothing * graph.worth)
+    )
     directions = _class_directions(rows, names)
     blocks = [regions, (rows.Xt - rows.target_mean) @ directions, np.ones((len(regions), 1))]
     features, widths = np.hstack(blocks), [block.shape[1] for block in blocks]
@@ -72,7 +75,7 @@ def learn_from_labels(
     for fault in _FAULTS:
         reaches = constants.label_reach * np.append(breadth**0.5 * np.array(fault), breadth)
         deviations = np.repeat(reaches / sizes, widths)
-        fits.append(regress(offsets[labelled], weights, breadth / 2, features[labelled], deviations, truth))
+        fits.append(regress(offsets[labelled], weights, breadth, features[labelled], deviations, truth))
     shares = softmax(np.array([[fit.log_evidence for fit in fits]]))[0]
     trust = _skill((offsets[labelled] @ weights).argmax(axis=1) == rows.given[labelled], rows.n_classes)
     weights = np.average([fit.weights for fit in fits], 0, shares)
@@ -86,7 +89,7 @@ def learn_from_labels(
     correction = Member("labels", SummedHead([regional, linear], np.ones(2)), features @ coefficients, 1.0)
     probabilities = softmax(offsets @ weights + correction.logits)
     probabilities[labelled] = truth
-    return Lesson(probabilities, trust, correction)
+    return Lesson(probabilities, trust, breadth, correction)
 
 
 def _skill(right: np.ndarray, n_classes: int) -> float:
