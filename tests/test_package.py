@@ -61,8 +61,8 @@ def test_the_python_examples_run(folders, tmp_path, monkeypatch):
 
 
 def only_parsed(words):
-    """test_bench.py, test_cluster.py and test_review_page.py run these."""
-    elsewhere = words[0] in ("bench", "review") or "--ray" in words
+    """test_bench.py, test_cluster.py, test_review_page.py and test_start_names.py run these."""
+    elsewhere = words[0] in ("bench", "review") or bool({"--ray", "--classes"} & set(words))
     return elsewhere and typer.main.get_command(app).commands[words[0]].make_context(words[0], words[1:])
 
 

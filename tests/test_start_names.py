@@ -135,6 +135,7 @@ def test_the_command_takes_a_target_alone(cli, tmp_path):
         '\ufeffname,description\r\ncat,"a tabby, asleep"\r\n\r\nsea lion,\r\n,\r\n',
         "Class;Description\ncat;a tabby, asleep\nsea lion;",
         '# animals\n cat\ta tabby, asleep \n"sea lion"',
+        'Our classes\n\ndescription,count,label\n"a tabby, asleep",3,cat\n,4,sea lion\n',
         "cat - a tabby, asleep\rsea lion",
     ],
 )

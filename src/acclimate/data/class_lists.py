@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from acclimate.data.domain import UNKNOWN, Domain, as_labels, merge_spellings, spelled_as
+from acclimate.data.columns import column_key, find_column
+from acclimate.data.domain import UNKNOWN, Domain, as_labels, as_text, merge_spellings, spelled_as
+from acclimate.data.tables import read_table
 from acclimate.data.text_tables import read_text
 from acclimate.errors import InputError, explained, some
 from acclimate.storage.limits import check_class_count
 
 _SEPARATOR = re.compile(r"\t|[:;,](?!\d)| [-\u2013\u2014] ")
-_HEADER = re.compile(r"(class(es)?|label|category|(class[ _])?name)(\W+description)?\W*", re.IGNORECASE)
+_NAME_COLUMNS = "name", "classname", "class", "classes", "label", "category"
 _LIKE_A_FILE = re.compile(r"[^,]*\.(txt|csv|tsv|names|md|json|ya?ml|xlsx?)", re.IGNORECASE)
 
 
@@ -49,7 +51,7 @@ def read_classes(given: Any, encoding: str | None = None) -> ClassList:
     if UNKNOWN in spelled_as(names.labels, ()):
         raise InputError(f"{name} has a class named {UNKNOWN}, which is the label of rejected items. Leave it out.")
     check_class_count(name, len(pairs))
-    descriptions = as_labels([pair[1] for pair in pairs])
+    descriptions = [" ".join(text.split()) for text in as_labels([pair[1] for pair in pairs])]
     integers = all(isinstance(pair[0], int) and not isinstance(pair[0], bool) for pair in pairs)
     return ClassList(dict(zip(names.labels, descriptions, strict=True)), integers)
 
@@ -77,7 +79,9 @@ def _is_file(text: str) -> bool:
 
 
 def _read_file(path: Path, encoding: str | None) -> list[tuple[str, str]]:
-    if path.suffix.lower() in (".json", ".yaml", ".yml", ".xls", ".xlsx"):
+    if path.suffix.lower() == ".xlsx":
+        return _read_headed(path, encoding)
+    if path.suffix.lower() in (".json", ".yaml", ".yml", ".xls"):
         raise InputError(f"Cannot read classes from {path}. Save it as text or CSV, with one class on each line.")
     with explained(f"read {path}"):
         try:
@@ -85,12 +89,25 @@ def _read_file(path: Path, encoding: str | None) -> list[tuple[str, str]]:
         except UnicodeDecodeError:
             raise InputError(f"{path} is not {encoding or 'UTF-8'} text. Give its encoding with --encoding.") from None
     lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;")]
-    lines = [line for line in lines if not re.match(r"#( |$)|sep=.$", line)]
-    if len(lines) > 1 and _HEADER.fullmatch(lines[0].strip('"')) and (len(lines) > 2 or "escription" in lines[0]):
+    rows = ({*map(column_key, re.split("[\t,;|]", line))} for line in lines)
+    if any("description" in cells and not cells.isdisjoint(_NAME_COLUMNS) for cells in rows):
+        return _read_headed(path, encoding)
+    lines = [line for line in lines if not re.match(r"#( |$)|```", line)]
+    if len(lines) > 2 and column_key(lines[0].strip('",;')) in _NAME_COLUMNS:
         lines = lines[1:]
     if len(lines) == 1 and lines[0].count(",") and not re.search("[:\t]", lines[0]):  # The list, as it would be typed.
         return _pairs(lines[0] + ",", encoding)
     return [_split(line) for line in lines]
+
+
+def _read_headed(path: Path, encoding: str | None) -> list[tuple[str, str]]:
+    with explained(f"read {path}"):
+        table = read_table(path, encoding)
+    if not (names := find_column(table, _NAME_COLUMNS)):
+        raise InputError(f"{path} has no column of names. Give it the header name,description.")
+    column = find_column(table, ("description",))
+    pairs = zip(as_text(table[names]), as_text(table[column]) if column else [""] * len(table), strict=True)
+    return [pair for pair in pairs if not pair[0].startswith("```")]
 
 
 def _split(line: str) -> tuple[str, str]:
