@@ -71,6 +71,7 @@ def test_bad_input_stops_it_before_any_work(run, cli, monkeypatch):
         ("target tagret", "no file or folder tagret"),
         ("target --top 1", "at least 2"),
         ("target --out p.xlsx", "Cannot write predictions as .xlsx"),
+        ("target --out run/summary.json", "Cannot write predictions as .json"),
         ("target run/predictions.csv --out run/predictions.csv", "is also an input"),
     ]:
         done = cli("predict", MODEL, *words.split())

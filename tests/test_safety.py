@@ -137,7 +137,7 @@ def test_the_cache_keeps_to_its_limit_and_clears_only_its_own_files(monkeypatch,
     "command, name",
     [
         ("predict run/model.acclimate target --out {}", "mine.csv"),
-        ("predict run/model.acclimate target --out {}", "run/summary.json"),
+        ("predict run/model.acclimate target --out {}", "run/audit.csv"),
         ("embed target --backbone pixels --out {}", "mine.npz"),
         ("match run/model.acclimate target source --out {}", "mine.csv"),
         ("adapt source target --backbone pixels --out run", "run/report.html"),

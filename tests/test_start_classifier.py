@@ -36,18 +36,18 @@ def test_a_fitted_classifier_is_adapted_saved_and_updated(name, tmp_path):
     classifier = CLASSIFIERS[name].fit(Xs, ys)
     summary = acclimate.adapt(classifier, (Xt, yt), out=tmp_path, report=False).summary
     assert summary["baseline_accuracy"] == classifier.score(Xt, yt) < summary["accuracy"]
-    assert summary["estimated_accuracy"]["low"] <= summary["accuracy"] and summary["classes"] == [0, 1, 2, 3, 4]
+    assert summary["estimate_basis"] == "none" and summary["classes"] == [0, 1, 2, 3, 4]
     kept = acclimate.load(tmp_path / "model.acclimate").stored.memory.classifier
     if name == "pipeline":
         np.testing.assert_allclose(kept.logits(Xs), classifier.decision_function(Xs), atol=1e-6)
     assert acclimate.adapt(tmp_path / "model.acclimate", (Xt, yt)).summary["accuracy"] >= summary["accuracy"] - 0.02
 
 
-def test_a_classifier_that_has_collapsed_onto_one_class_is_mended_but_gets_no_floor():
+def test_a_classifier_that_has_collapsed_onto_one_class_is_mended():
     classifier = LogisticRegression().fit(Xs, ys)
     classifier.intercept_[0] += 100
     summary = acclimate.adapt(classifier, (Xs, ys), report=False).summary
-    assert (summary["baseline_accuracy"], summary["accuracy"], summary["estimated_accuracy"]["low"]) == (0.2, 1, 0)
+    assert (summary["baseline_accuracy"], summary["accuracy"]) == (0.2, 1)
 
 
 def test_a_model_with_absent_classes_is_exported_as_it_predicts(tmp_path):

@@ -73,7 +73,7 @@ def assess_fit(
         novelty=novelty,
         novel=novelty.strangeness(fitted.Xt) > 1 if novelty and target_accuracy else False,
         target_accuracy=target_accuracy,
-        without_judges=_by_first_belief(embedded, guesses),
+        without_judges=_by_names(embedded, guesses),
     )
     assessment, given = assess(case), target.of_kept(answers.given)
     calibration = replace(assessment.calibration, **target_record(fitted.Xt, guesses.logits, model.stored.class_names))
@@ -119,9 +119,10 @@ def _unadapted(task: Task) -> np.ndarray | None:
     return task.class_names[(saved.predictor if saved else task.unadapted).scores(task.Xt).argmax(axis=1)]
 
 
-def _by_first_belief(embedded: Embedded, guesses: Guesses) -> Estimate:
-    task, start = embedded.task, embedded.opening.start
-    if len(task.Xs) or not (start and start.beliefs) or embedded.opening.needs_labels:
+def _by_names(embedded: Embedded, guesses: Guesses) -> Estimate:
+    """A trained classifier gets no floor: it can be sure of a wrong class, and no source shows how far it has come."""
+    task, opening, start = embedded.task, embedded.opening, embedded.opening.start
+    if len(task.Xs) or not (start and start.beliefs) or opening.needs_labels or opening.origin.classifier:
         return NO_ESTIMATE
     rows, belief = spread_sample(task.Xt, _ROWS_TO_JUDGE), start.beliefs[0]
     rows = rows[(embedded.target.of_kept(embedded.answers.given) == "")[rows] & (guesses.labels[rows] != UNKNOWN)]

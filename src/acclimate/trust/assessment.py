@@ -69,7 +69,7 @@ def assess(case: Case) -> Assessment:
     groups = copies(case.Xs, case.Xt, case.images or [None] * (len(case.Xs) + len(case.Xt)))
 
     testimony, harmed = _ask_judges(case, view, is_open[view.target])
-    found = estimate.from_judges(testimony) if testimony else case.without_judges
+    found = estimate.from_floor(estimate.floor(testimony)) if testimony else case.without_judges
     held = _hold_out(case, Examiner(case.guesses, truth, view, rest), groups) if len(rest) else None
     if held:
         if np.isin(held.rows, case.audit.rows).all():

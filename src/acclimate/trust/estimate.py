@@ -58,9 +58,8 @@ def floor(said: Testimony, weights: FloorWeights = FloorWeights()) -> float:
     return max(0.0, 1 - errors - 3 / (said.n_distinct + 3))
 
 
-def from_judges(said: Testimony) -> Estimate:
+def from_floor(low: float) -> Estimate:
     """No judge can show that a result is wrong, so the high end is always 1."""
-    low = floor(said)
     if 1 - low > _WIDEST_WITH_VALUE:
         return Estimate(None, low, 1.0, "weak")
     return Estimate(1 - (1 - low) / 3, low, 1.0, "judges")

@@ -1,4 +1,4 @@
-"""The range of the accuracy where there is no source to judge by, and only a first belief.
+"""The range of the accuracy where there is no source to judge by, and only the first belief that class names give.
 
 The rows that stand in for a source were chosen by that belief, so their agreement would prove nothing. The signs here
 are the belief's own doubt, and what the target's neighbours, which it did not see, make of it.
@@ -10,9 +10,7 @@ import numpy as np
 
 from acclimate.numerics.refining import Neighbourhood, double_centred
 from acclimate.numerics.rows import row_keys, softmax
-from acclimate.trust.estimate import NO_ESTIMATE, Estimate
-
-_WIDEST_WITH_VALUE = 0.2
+from acclimate.trust.estimate import NO_ESTIMATE, Estimate, from_floor
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,4 @@ def from_belief(logits: np.ndarray, places: np.ndarray, X: np.ndarray) -> Estima
     if len(rows) < 2:
         return NO_ESTIMATE
     errors = np.dot(astuple(WEIGHTS), astuple(doubts(logits[rows], places[rows], X[rows])))
-    low = max(0.0, 1 - float(errors) - 3 / (len(rows) + 3))
-    if 1 - low > _WIDEST_WITH_VALUE:
-        return Estimate(None, low, 1.0, "weak")
-    return Estimate(1 - (1 - low) / 3, low, 1.0, "judges")
+    return from_floor(max(0.0, 1 - float(errors) - 3 / (len(rows) + 3)))
