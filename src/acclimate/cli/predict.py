@@ -44,7 +44,7 @@ def predict(
     items = _items(inputs or ["-"], encoding)
     batch = Batch(model, items, out, top, backbone=backbone, bands=bands, encoding=encoding, **running)
     with explained("write the predictions"):
-        summary = batch.run(_name_the_unreadable, None if as_json else sys.stdout.buffer)
+        summary = batch.run(_name_the_unreadable, None if as_json or out else sys.stdout.buffer)
         if as_json:
             print(json.dumps(summary))
         sys.stdout.flush()
