@@ -16,12 +16,11 @@ from acclimate.api.reading import Inputs, read_inputs
 from acclimate.api.result import Result, check_output_folder
 from acclimate.errors import InputError, check_choice
 from acclimate.methods.base import Method
-from acclimate.methods.making import as_method, set_known_params
+from acclimate.methods.making import as_method, preset_for_images, set_known_params
 from acclimate.methods.parameters import (
     SEED,
     UnknownMode,
 )
-from acclimate.methods.table import METHODS
 from acclimate.report.summary import summarise
 from acclimate.runtime.extras import require
 from acclimate.runtime.settings import Runtime
@@ -161,8 +160,7 @@ def _estimator(options: Options) -> Method:
 
 
 def _apply_preset_for_images(estimator: Method, inputs: Inputs, options: Options) -> None:
-    wanted = METHODS[estimator.name].paper_on_images if options.preset else {}
-    params = {key: value for key, value in wanted.items() if key not in (options.params or {})}
+    params = preset_for_images(estimator, options.params or {}) if options.preset else {}
     if all(domain.images for domain in [*inputs.sources, inputs.target]):
         estimator.set_params(**params)
     elif params:

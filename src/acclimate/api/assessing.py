@@ -148,10 +148,9 @@ def _keeping_labels(stored: StoredModel, Xt: np.ndarray, given: np.ndarray, earl
     if earlier:
         keys, labels = np.append(keys, earlier.keys[earlier.given]), np.append(labels, earlier.labels[earlier.given])
     places, known = pd.Index(stored.class_names).get_indexer(labels), stored.predictor.known
-    rows = np.lexsort((places, keys))
-    if len(rows := rows[places[rows] >= 0]) == (len(known.keys) if known else 0):
+    if len(rows := np.flatnonzero(places >= 0)) == (len(known.keys) if known else 0):
         return stored
-    return replace(stored, predictor=replace(stored.predictor, known=KnownRows(keys[rows], places[rows])))
+    return replace(stored, predictor=replace(stored.predictor, known=KnownRows.of(keys[rows], places[rows])))
 
 
 def _with_labels(table: pd.DataFrame, items: np.ndarray, given: np.ndarray, stored: StoredModel) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import numpy as np
 
 from acclimate.api.model import Model
 from acclimate.api.options import Options
+from acclimate.data.batches import is_path
 from acclimate.data.class_lists import ClassList, read_classes
 from acclimate.data.domain import UNKNOWN
 from acclimate.data.read import Reading
@@ -58,7 +59,7 @@ def read_origin(options: Options, estimator: Method, runtime: Runtime) -> Origin
         wanted = "--finetune" if options.finetune else f"{estimator.name}, with these settings,"
         raise InputError(f"{wanted} needs the source's images. Give those, or use the method auto.")
     if kind == "model":
-        return _saved_model(_open(source, options, runtime), str(source) if _is_path(source) else "a model", named)
+        return _saved_model(_open(source, options, runtime), str(source) if is_path(source) else "a model", named)
     if kind == "classifier":
         return runtime.once("classifier", lambda: _classifier(source, named, options))
     if not named.descriptions:
@@ -73,22 +74,18 @@ def _kind_of(source: Any) -> Kind:
         return "names"
     if isinstance(source, Model) or (isinstance(source, Method) and hasattr(source, "predictor_")):
         return "model"
-    if _is_path(source) and str(source).lower().endswith(".acclimate"):
+    if is_path(source) and str(source).lower().endswith(".acclimate"):
         return "model"
-    if not _is_path(source):
+    if not is_path(source):
         return "classifier" if hasattr(type(source), "fit") else "source"
     with explained(f"read {source}"):
         return "classifier" if names_a_classifier(os.fspath(source)) else "source"
 
 
-def _is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
 def _open(source: Any, options: Options, runtime: Runtime) -> Model:
     def make() -> Model:
         backbone, reading = options.backbone, Reading.of(options.bands, options.encoding)
-        if _is_path(source):
+        if is_path(source):
             return Model(read_model(Path(source)), runtime, backbone, str(source), reading)
         if isinstance(source, Method):
             return Model(source.stored(), runtime, backbone, reading=reading)
@@ -124,7 +121,7 @@ def _saved_model(model: Model, name: str, named: ClassList) -> Origin:
 
 
 def _classifier(source: Any, wanted: ClassList, options: Options) -> Origin:
-    if _is_path(source):
+    if is_path(source):
         if options.backbone is not None:
             raise InputError(f"The classifier {source} makes its own features. Leave out --backbone.")
         loaded = load_classifier(os.fspath(source), options.precision)

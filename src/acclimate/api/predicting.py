@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from acclimate.api.model import Model, as_model
-from acclimate.data.batches import are_paths, ids_under, inputs_among
+from acclimate.data.batches import are_paths, ids_under, inputs_among, is_path
 from acclimate.data.domain import Domain
 from acclimate.data.exposure import parse_bands
 from acclimate.data.table_files import writer_for
@@ -110,7 +110,7 @@ class Batch:
         self._write = writer_for(self._out)
         inputs = list(items) if are_paths(items) else [items]
         if self._out:
-            check_output(self._out, "predictions", *map(Path, filter(_is_path, [model, *inputs])))
+            check_output(self._out, "predictions", *map(Path, filter(is_path, [model, *inputs])))
         self._model = as_model(model, **options)
         self._domains = list(self._read_each(inputs)) if are_paths(items) else [self._model.read(items)]
         self._watch, self._counts = Watch(self._model.stored), Counter[str]()
@@ -144,14 +144,10 @@ class Batch:
 
 def _update_command(model: Any, inputs: list[Any], options: dict[str, Any]) -> str:
     """MODEL and NEW stand for what is not one file or folder. The results go where nothing is yet."""
-    paths = [path_argument(model) if _is_path(model) else "MODEL"]
-    paths += [path_argument(inputs[0]) if len(inputs) == 1 and _is_path(inputs[0]) else "NEW"]
+    paths = [path_argument(model) if is_path(model) else "MODEL"]
+    paths += [path_argument(inputs[0]) if len(inputs) == 1 and is_path(inputs[0]) else "NEW"]
     names = itertools.chain(["new"], (f"new-{number}" for number in itertools.count(2)))
     words = ["acclimate", "adapt", *paths, "--out", next(itertools.filterfalse(os.path.lexists, names))]
-    words += ["--backbone", path_argument(options["backbone"])] if _is_path(options["backbone"]) else []
+    words += ["--backbone", path_argument(options["backbone"])] if is_path(options["backbone"]) else []
     words += ["--bands", ",".join(map(str, bands))] if (bands := parse_bands(options["bands"])) else []
     return command_line(words + ["--encoding", options["encoding"]] * bool(options["encoding"]))
-
-
-def _is_path(given: Any) -> bool:
-    return isinstance(given, str | os.PathLike)

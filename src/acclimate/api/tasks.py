@@ -65,10 +65,10 @@ def with_altered_pictures(task: Task, estimator: Method, backbone: Backbone | No
 
 
 def with_remembered_alterations(
-    task: Task, of_source: Altered | None, estimator: Method, backbone: Backbone | None, runtime: Runtime
+    task: Task, of_source: Altered, estimator: Method, backbone: Backbone | None, runtime: Runtime
 ) -> Task:
     """A saved model kept those of its source. The target's pictures play both domains to get their own."""
-    if not (of_source and (images := task.resources.images)):
+    if not (images := task.resources.images):
         return task
     twice = replace(task, Xs=task.Xt, ys=np.zeros(len(task.Xt), int), resources=Resources(images=[*images, *images]))
     if not (found := with_altered_pictures(twice, estimator, backbone, runtime).resources.altered):

@@ -23,7 +23,8 @@ from acclimate.features.base import Backbone
 from acclimate.features.extraction import featurise
 from acclimate.features.table import make_backbone
 from acclimate.methods.base import Method
-from acclimate.methods.table import BASELINE, METHODS
+from acclimate.methods.making import preset_for_images
+from acclimate.methods.table import BASELINE
 from acclimate.methods.task import Resources, Task
 from acclimate.model.file import StoredModel
 from acclimate.runtime.settings import Runtime
@@ -40,8 +41,7 @@ RETRIEVAL = tuple(f"{who}{what}" for who in ("", "seen_") for what in ("map", *(
 def run_trial(job: Job, pair: Pair, runtime: Runtime) -> dict[str, Any]:
     method = job.estimator()
     if job.row.preset and pair.source.images:
-        wanted = METHODS[method.name].paper_on_images
-        method.set_params(**{key: value for key, value in wanted.items() if key not in job.params})
+        method.set_params(**preset_for_images(method, job.params))
     per_class = job.setting.source_per_class.get(job.domains[0])
     split = draw_split(pair.source, pair.target, job.setting, per_class, job.seed)
     if job.row.start:

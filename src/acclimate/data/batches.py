@@ -29,8 +29,12 @@ def paths_in(content: bytes, encoding: str | None = None) -> list[Path]:
     return [Path(name) for name in names if name]
 
 
+def is_path(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
 def are_paths(items: Any) -> bool:
-    return isinstance(items, list | tuple) and bool(items) and all(isinstance(i, str | os.PathLike) for i in items)
+    return isinstance(items, list | tuple) and bool(items) and all(map(is_path, items))
 
 
 def inputs_among(paths: list[Path]) -> Iterator[Path | list[Path]]:

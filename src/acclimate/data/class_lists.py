@@ -37,9 +37,10 @@ class ClassList:
 def read_classes(given: Any, encoding: str | None = None) -> ClassList:
     if given is None:
         return ClassList({})
-    name, pairs = "classes", _pairs(given, encoding)
     if isinstance(given, os.PathLike) or (isinstance(given, str) and _is_file(given)):
-        name = str(given)
+        name, pairs = str(given), _read_file(Path(given), encoding)
+    else:
+        name, pairs = "classes", _pairs(given)
     names = Domain(name, [], as_labels([pair[0] for pair in pairs]))
     if not all(names.labels):
         raise InputError(f"{name} has a class with no name. Give each one a name.")
@@ -56,9 +57,7 @@ def read_classes(given: Any, encoding: str | None = None) -> ClassList:
     return ClassList(dict(zip(names.labels, descriptions, strict=True)), integers)
 
 
-def _pairs(given: Any, encoding: str | None) -> list[tuple[Any, Any]]:
-    if isinstance(given, os.PathLike) or (isinstance(given, str) and _is_file(given)):
-        return _read_file(Path(given), encoding)
+def _pairs(given: Any) -> list[tuple[Any, Any]]:
     if isinstance(given, str):
         if _LIKE_A_FILE.fullmatch(given):
             raise InputError(f"There is no file {given}. Check the path of --classes.")
@@ -96,7 +95,7 @@ def _read_file(path: Path, encoding: str | None) -> list[tuple[str, str]]:
     if len(lines) > 2 and column_key(lines[0].strip('",;')) in _NAME_COLUMNS:
         lines = lines[1:]
     if len(lines) == 1 and lines[0].count(",") and not re.search("[:\t]", lines[0]):  # The list, as it would be typed.
-        return _pairs(lines[0] + ",", encoding)
+        return _pairs(lines[0] + ",")
     return [_split(line) for line in lines]
 
 

@@ -28,6 +28,7 @@ from acclimate.methods.task import Task
 from acclimate.model.file import StoredModel, write_model
 from acclimate.model.memory import Belief
 from acclimate.model.predictor import KnownRows, Predictor
+from acclimate.numerics.rows import row_keys
 from acclimate.runtime.devices import computing_on
 from acclimate.storage.limits import check_class_count
 
@@ -147,7 +148,7 @@ class Method(ClassifierMixin, BaseEstimator):
         if task.has_target and len(rows := task.labelled):
             places = {label: place for place, label in enumerate(self.classes_.tolist())}  # A fit may add a class.
             labels = np.array([places[label] for label in task.classes[task.yt[rows]].tolist()])
-            self.predictor_ = replace(self.predictor_, known=KnownRows.of(Xt[rows], labels))
+            self.predictor_ = replace(self.predictor_, known=KnownRows.of(row_keys(Xt[rows]), labels))
         return self
 
     def predict(self, X: Any, sample_domain: Any = None, allow_source: bool = True) -> np.ndarray:

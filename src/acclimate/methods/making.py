@@ -50,6 +50,11 @@ def check_preset(preset: str | None, methods: list[Any]) -> None:
         raise InputError(f"Only {', '.join(filter(has_preset, METHODS))} have a preset, when given by name.")
 
 
+def preset_for_images(method: Method, own_params: Mapping[str, Any]) -> dict[str, Any]:
+    """The paper's settings that need the images, less those that the user set."""
+    return {key: value for key, value in METHODS[method.name].paper_on_images.items() if key not in own_params}
+
+
 def as_method(method: Any, preset: str | None = None) -> Method:
     """A new, unfitted estimator from a name, one of ours, or any other with skada's convention."""
     check_preset(preset, [method])

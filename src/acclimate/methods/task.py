@@ -20,6 +20,8 @@ from acclimate.model.predictor import Predictor
 from acclimate.model.recipe import Recipe
 from acclimate.runtime.settings import Runtime
 
+NAME_SHARPNESS = 100.0  # by which image-text models turn cosines into logits
+
 
 class Trainable(Protocol):
     """A backbone, as a method that trains it sees it."""

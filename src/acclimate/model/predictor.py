@@ -19,8 +19,7 @@ class KnownRows(Part, kind="known-rows"):
     labels: np.ndarray
 
     @classmethod
-    def of(cls, X: np.ndarray, labels: np.ndarray) -> "KnownRows":
-        keys = row_keys(X)
+    def of(cls, keys: np.ndarray, labels: np.ndarray) -> "KnownRows":
         order = np.lexsort((labels, keys))
         return cls(keys[order], labels[order])
 

@@ -6,7 +6,7 @@ from typing import Any
 from acclimate.data.domain import UNKNOWN
 from acclimate.reviewing.fit import Fit
 from acclimate.reviewing.sheet import Answer
-from acclimate.trust.interval import blaker_interval
+from acclimate.trust.interval import blaker_interval, widened_for_skips
 
 
 def running_audit(fit: Fit, answers: Mapping[str, Answer], rows: Mapping[str, int]) -> dict[str, Any]:
@@ -26,7 +26,6 @@ def running_audit(fit: Fit, answers: Mapping[str, Answer], rows: Mapping[str, in
     if has_audit and not unseen and n_skipped == summary["n_audit_skipped"]:
         _, low, high = summary["estimated_accuracy"].values()
     elif n and n_rest:
-        low, high = blaker_interval(right, n, n_rest)
-        low, high = low * n / (n + n_skipped), 1 - (1 - high) * n / (n + n_skipped)
+        low, high = widened_for_skips(*blaker_interval(right, n, n_rest), n, n_skipped)
     counts = {"answered": sum(map(bool, audit.values())), "skipped": sum(not label for label in audit.values())}
     return counts | {"scored": n, "right": right, "rest": n_rest, "low": float(low), "high": float(high)}

@@ -42,8 +42,7 @@ class Fit:
         """With their chances, the likeliest first."""
         model, X = self.outcome.model, self.outcome.Xt[[row]]
         logits = model.predictor.logits(X)
-        beliefs = model.beliefs(X, logits)
-        chances = beliefs.probabilities[0] * beliefs.familiarity[0]
+        chances = model.beliefs(X, logits).confidences[0]
         order = np.argsort(-logits[0], kind="stable")[:_CHOICES]
         return [(str(model.class_names[place]), float(chances[place])) for place in order]
 

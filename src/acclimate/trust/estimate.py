@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from acclimate.trust.holdout import HeldOut
-from acclimate.trust.interval import interval
+from acclimate.trust.interval import interval, widened_for_skips
 from acclimate.trust.judges import Testimony
 
 Basis = Literal["none", "weak", "judges", "labels", "audit"]
@@ -66,10 +66,9 @@ def from_floor(low: float) -> Estimate:
 
 
 def from_audit(held: HeldOut, n_rest: int, n_skipped: int = 0) -> Estimate:
-    """From a random sample. It owes nothing to the judges. A skipped item may have been right or wrong."""
+    """From a random sample. It owes nothing to the judges."""
     value, low, high = interval(held, n_rest)
-    answered = len(held.right) / (len(held.right) + n_skipped)
-    low, high = answered * low, 1 - answered * (1 - high)
+    low, high = widened_for_skips(low, high, len(held.right), n_skipped)
     return Estimate(value if high - low <= _WIDEST_AUDIT_WITH_VALUE else None, low, high, "audit")
 
 

@@ -59,6 +59,12 @@ def blaker_interval(n_right: int, size: int, n_others: int) -> tuple[float, floa
     return max(likely[0] - unsearched, 0) / n_others, min(likely[-1] + unsearched, n_others) / n_others
 
 
+def widened_for_skips(low: float, high: float, n_answered: int, n_skipped: int) -> tuple[float, float]:
+    """A skipped item may have been right or wrong."""
+    answered = n_answered / (n_answered + n_skipped)
+    return answered * low, 1 - answered * (1 - high)
+
+
 def _forecasts(held: HeldOut) -> tuple[np.ndarray, np.ndarray]:
     """Kernel ridge regression of the outcomes: on each sampled item with itself left out, and on the rest."""
     n, right = len(held.right), held.right.astype(float)

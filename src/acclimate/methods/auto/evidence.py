@@ -7,12 +7,11 @@ import numpy as np
 from acclimate.methods.auto.members import Mix
 from acclimate.methods.auto.space import Changes
 from acclimate.methods.auto.training import Rows
-from acclimate.methods.task import Task
+from acclimate.methods.task import NAME_SHARPNESS, Task
 from acclimate.model.heads import LinearHead
 from acclimate.model.parts import Step, run_steps
 from acclimate.numerics.rows import spread_sample, unit_rows
 
-_NAME_SHARPNESS = 100.0  # by which image-text models turn cosines into logits
 _ROWS_FOR_NAMES = 2000  # of each domain
 
 
@@ -52,7 +51,7 @@ def names_of(task: Task, classes: np.ndarray, Xs: np.ndarray, Xt: np.ndarray) ->
         return None
     names = unit_rows(np.stack([vector if len(vector) else np.zeros(width) for vector in found]))
     source, target = (spread_sample(X, _ROWS_FOR_NAMES) for X in (Xs, Xt))
-    logits = _NAME_SHARPNESS * unit_rows(np.vstack([task.Xs[source], task.Xt[target]])) @ names.T
+    logits = NAME_SHARPNESS * unit_rows(np.vstack([task.Xs[source], task.Xt[target]])) @ names.T
     return LinearHead.fitted_to(np.vstack([Xs[source], Xt[target]]), logits)
 
 

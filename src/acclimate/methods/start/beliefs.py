@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 
 from acclimate.data.domain import UNKNOWN, as_labels
 from acclimate.errors import InputError, cause, some
+from acclimate.methods.task import NAME_SHARPNESS
 from acclimate.model.file import StoredModel
 from acclimate.model.heads import ForeignHead, InterpolatingHead, LinearHead
 from acclimate.model.memory import Belief
@@ -19,12 +20,11 @@ from acclimate.model.predictor import Predictor
 from acclimate.model.steps import UnitLength
 from acclimate.numerics.rows import column_deviations, column_means, nonzero, spread_sample, unit_rows
 
-_NAME_SHARPNESS = 100.0  # by which image-text models turn cosines into logits
 _LEAST_PROBABILITY = 1e-3  # A forest or a vote of neighbours gives exact zeros.
 
 
 def of_names(vectors: Mapping[str, np.ndarray]) -> Belief:
-    weights = _NAME_SHARPNESS * unit_rows(np.stack(list(vectors.values()))).T
+    weights = NAME_SHARPNESS * unit_rows(np.stack(list(vectors.values()))).T
     return Belief.of(Predictor([], [UnitLength()], LinearHead(weights, np.zeros(len(vectors)))), list(vectors))
 
 
