@@ -12,6 +12,16 @@ import acclimate
 from acclimate.trust.audit import audit_order
 
 
+@pytest.fixture
+def page(page):
+    """The report has no server, so any request or console message fails the test too."""
+    faults = []
+    page.on("console", lambda said: faults.append(said.text))
+    page.on("request", lambda sent: sent.url.startswith(("file:", "data:")) or faults.append(sent))
+    yield page
+    assert faults == []
+
+
 def test_names_stay_text_and_the_page_has_no_script(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     colours = dict(zip(HOSTILE, COLOURS.values(), strict=True))
