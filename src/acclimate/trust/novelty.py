@@ -15,7 +15,7 @@ from acclimate.numerics.rows import (
 )
 
 MOST_ROWS, LEAST_ROWS = 2000, 30
-ROWS_A_GROUP, _LEAST_GROUP = 5, 3  # Only means of groups are kept, so that a model file holds no item's own features.
+ROWS_A_GROUP, _LEAST_GROUP = 5, 3  # Only means of groups are kept, so that this test reveals no item's own features.
 _ORDINARY, _ROOM = 0.98, 1.05  # The radius is a little more than this quantile of the target's own distances.
 _ROOM_IF_FEW = 8  # over their number: a few rows seldom show how far an ordinary one can lie
 _OUTLYING = 1.5  # times the distance that four fifths are within; strays beyond it do not stretch the radius
